@@ -1,0 +1,25 @@
+"""What a run folder holds, as plain data."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Failure:
+    agent: str
+    seed: int
+    variant: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Results:
+    """The rows of every run so far, with the description of the experiment (`run.json`)."""
+
+    table: pd.DataFrame
+    manifest: dict[str, Any]
+    failures: list[Failure] = field(default_factory=list)
+    # Columns agent, variant, item, title, impressions, clicks, summed over seeds and episodes.
+    items: pd.DataFrame = field(default_factory=pd.DataFrame)

@@ -1,0 +1,56 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+EXTRAS = {
+    "cluster": ["dask[distributed]>=2025.1"],
+    # From 0.2.2 on, RecSim's agents never train the network that acts.
+    "recsim": ["recsim==0.2.0", "dopamine-rl==4.1.2"],
+    "tensorboard": ["tensorboard>=2.18"],
+    "thesis": ["torch>=2.4", "transformers>=4.45"],
+}
+EXTRAS["test"] = [
+    "hypothesis",
+    "mypy",
+    "pytest",
+    "pytest-xdist",
+    "ruff",
+    *EXTRAS["cluster"],
+    *EXTRAS["recsim"],
+    *EXTRAS["tensorboard"],
+]
+
+setup(
+    name="recsim-resr",
+    version="0.1.0",
+    description="Slate recommenders that learn inside compiled RecSim NG stories",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=[*find_packages(include=["recsim_resr*"]), "recsim_resr.scenarios"],
+    package_dir={"recsim_resr.scenarios": "scenarios"},
+    package_data={"": ["py.typed", "*.jinja"]},
+    install_requires=[
+        "edward2==0.0.2",
+        "filelock>=3.12",
+        "gym==0.23.1",  # later versions refuse the tensor shapes in RecSim NG's specs
+        "gymnasium>=1.0",
+        "jinja2>=3.1",
+        "loky>=3.4",
+        "matplotlib>=3.8",
+        "numpy>=2.0",
+        "pandas>=2.2",
+        "platformdirs>=4",
+        "psutil>=5.9",
+        "pyarrow>=15",
+        "pydantic>=2.7",
+        "recsim-ng==0.1.2",
+        "scikit-learn>=1.5",
+        "scipy>=1.13",
+        "tensorflow>=2.22",
+        "tensorflow-probability[tf]>=0.25",
+        "tqdm>=4.66",
+    ],
+    extras_require=EXTRAS,
+    entry_points={"console_scripts": ["recsim-resr = recsim_resr.cli:main"]},
+)
