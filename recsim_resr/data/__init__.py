@@ -1,0 +1,1 @@
+"""Ratings and embeddings. Nothing here knows of RecSim NG or loads TensorFlow."""

@@ -1,0 +1,54 @@
+"""MovieLens releases by name, fetched once from GroupLens into the user's cache."""
+
+import http.client
+import io
+import logging
+import os
+import urllib.request
+import zipfile
+from pathlib import Path
+
+from tqdm import tqdm
+
+from recsim_resr.data.cache import ZIP_ERRORS, cache_dir
+from recsim_resr.errors import UserError
+from recsim_resr.files import write_atomically
+
+logger = logging.getLogger("recsim_resr")
+
+RELEASES = ("ml-100k", "ml-1m", "ml-latest-small", "ml-20m", "ml-25m", "ml-32m", "ml-latest")
+_GROUPLENS = "https://files.grouplens.org/datasets/movielens"
+_TIMEOUT_SECONDS = 30
+
+
+def fetch_release(name: str) -> Path:
+    """The path of the release's zip, which is downloaded unless the cache holds it."""
+    path = cache_dir() / "movielens" / f"{name}.zip"
+    if path.is_file():
+        return path
+    url = f"{(os.environ.get('RECSIM_RESR_MOVIELENS_URL') or _GROUPLENS).rstrip('/')}/{name}.zip"
+    logger.warning(
+        "Downloading %s to %s. GroupLens sets its terms of use: see the README inside the zip, "
+        "or https://grouplens.org/datasets/movielens/",
+        url,
+        path,
+    )
+    try:
+        content = _download(url, name)
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if archive.testzip():
+                raise zipfile.BadZipFile("the zip is damaged")
+    except (http.client.HTTPException, *ZIP_ERRORS) as error:
+        raise UserError(
+            f"Cannot download {name}: {getattr(error, 'reason', error)}. Get {url} another way, "
+            f"and pass the path of that file in place of '{name}'."
+        ) from error
+    write_atomically(path, content)
+    return path
+
+
+def _download(url: str, name: str) -> bytes:
+    with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
+        size = getattr(response, "length", None)
+        with tqdm.wrapattr(response, "read", total=size, desc=name, disable=None) as stream:
+            return b"".join(iter(lambda: stream.read(1 << 16), b""))

@@ -1,0 +1,151 @@
+"""From ratings to embeddings: what `embed` and `--data` call."""
+
+import dataclasses
+import functools
+import logging
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from recsim_resr.data.cache import Arrays, cached, fingerprint
+from recsim_resr.data.embeddings import Embeddings
+from recsim_resr.data.evaluation import auc, genre_purity, item_means
+from recsim_resr.data.examples import Examples, all_examples, split_examples
+from recsim_resr.data.factorization import FactorizationSettings, factorize, pair_logits
+from recsim_resr.data.ratings import Ratings, read_ratings
+from recsim_resr.data.thesis.settings import ThesisSettings
+from recsim_resr.errors import UserError, missing_extra
+
+logger = logging.getLogger("recsim_resr")
+
+METHODS = ("factorization", "thesis")
+DEFAULT_SEED = 1299827  # The thesis' seed (Tables A.2 and A.3).
+DEFAULT_TITLE_MODEL = "FacebookAI/roberta-base"
+_FACTORIZATION_REVISION = 1  # Raise it when the same settings would give other vectors.
+
+Fit = Callable[[Examples], Arrays]
+
+
+def load_embeddings(source: str | Path) -> Embeddings:
+    """An `.npz` file as it stands, or any ratings source, factorized once and then cached."""
+    if Path(source).suffix.lower() == ".npz":
+        return Embeddings.load(source)
+    ratings = read_ratings(source)
+    return _labelled(_factorized(all_examples(ratings, DEFAULT_SEED), DEFAULT_SEED), ratings)
+
+
+def embed(
+    source: str | Path,
+    out: str | Path,
+    method: str = "factorization",
+    *,
+    title_model: str | Path = DEFAULT_TITLE_MODEL,
+    seed: int = DEFAULT_SEED,
+    thesis_settings: ThesisSettings | None = None,
+) -> pd.DataFrame:
+    """Writes embeddings learned from all ratings to `out`, and returns the method's scores.
+
+    The table has a row per method and baseline: `method`, `auc` (of a second fit, on ratings held
+    out from it) and, where genres are known, `genre_purity`. The thesis method also writes a t-SNE
+    plot, named like `out` but ending in `.tsne.png`.
+    """
+    if method not in METHODS:
+        raise UserError(f"Unknown method {method!r}. Choose from: {', '.join(METHODS)}.")
+    if not 0 <= seed < 2**32:
+        raise UserError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
+    out = Path(out).expanduser()
+    _check_output(out)
+    ratings = read_ratings(source)
+    fits: dict[str, Fit] = {"factorization": functools.partial(_factorized, seed=seed)}
+    if method == "thesis":
+        settings = thesis_settings or ThesisSettings()
+        fits = {"thesis": _thesis_fit(source, ratings, str(title_model), seed, settings), **fits}
+    everything = all_examples(ratings, seed)
+    vectors = {name: fit(everything) for name, fit in fits.items()}
+    _labelled(vectors[method], ratings).save(out)
+    logger.info("Wrote %s.", out)
+    if method == "thesis" and ratings.films:
+        from recsim_resr.data.genre_plot import plot_genres
+
+        plot_genres(vectors[method]["items"], ratings.films, out.with_suffix(".tsne.png"), seed)
+    return _scores(ratings, fits, vectors, seed)
+
+
+def _check_output(out: Path) -> None:
+    if out.suffix.lower() != ".npz":
+        raise UserError(f"Cannot write {out}: the name must end in .npz.")
+    if os.path.isdir(out):  # noqa: PTH112 - unlike Path.is_dir, False where access is denied
+        raise UserError(f"Cannot write {out}: it is a folder.")
+    try:
+        tempfile.TemporaryFile(dir=next(filter(Path.exists, out.absolute().parents))).close()
+    except OSError as error:
+        raise UserError(f"Cannot write {out}: {error.strerror}.") from error
+
+
+def _factorized(examples: Examples, seed: int) -> Arrays:
+    settings = FactorizationSettings()
+
+    def compute() -> Arrays:
+        users, items = factorize(examples, seed, settings)
+        return {"users": users, "items": items}
+
+    key = fingerprint(_FACTORIZATION_REVISION, examples.fingerprint(), seed, settings)
+    return cached("factorization", key, compute)
+
+
+def _thesis_fit(
+    source: str | Path, ratings: Ratings, title_model: str, seed: int, settings: ThesisSettings
+) -> Fit:
+    if ratings.films is None or ratings.people is None or ratings.values is None:
+        raise UserError(
+            f"{source}: the thesis method needs ratings, titles, genres and a file of users, "
+            "as MovieLens 100K and 1M have. Use the method 'factorization' for other data."
+        )
+    try:
+        from recsim_resr.data.thesis.pipeline import ThesisPipeline
+    except ModuleNotFoundError as error:
+        raise missing_extra("The thesis method", "thesis") from error
+    return ThesisPipeline(ratings.films, ratings.people, title_model, seed, settings).fit
+
+
+def _labelled(vectors: Arrays, ratings: Ratings) -> Embeddings:
+    means = None
+    if ratings.values is not None:
+        means = np.bincount(ratings.items, ratings.values) / np.bincount(ratings.items)
+    return Embeddings(
+        users=vectors["users"],
+        items=vectors["items"],
+        mean_ratings=means,
+        user_ids=ratings.user_ids,
+        item_ids=ratings.item_ids,
+        titles=ratings.titles,
+    )
+
+
+def _scores(
+    ratings: Ratings, fits: dict[str, Fit], vectors: dict[str, Arrays], seed: int
+) -> pd.DataFrame:
+    train, held_out = split_examples(ratings, seed)
+    if len(np.unique(held_out.liked)) < 2:
+        logger.warning("No AUC: the held-out ratings do not include both likes and dislikes.")
+    random = np.random.default_rng(seed)
+    noise = {side: random.normal(size=got.shape) for side, got in vectors["factorization"].items()}
+    biases = factorize(train, seed, dataclasses.replace(FactorizationSettings(), factors=0))
+    scores = {name: pair_logits(**fit(train), pairs=held_out) for name, fit in fits.items()}
+    scores["user and item biases"] = pair_logits(*biases, held_out)
+    scores["item mean"] = item_means(train)[held_out.items]
+    scores["random vectors"] = pair_logits(**noise, pairs=held_out)
+    table = pd.DataFrame(
+        {"method": list(scores), "auc": [auc(got, held_out.liked) for got in scores.values()]}
+    )
+    if ratings.films:
+        purity = {
+            name: genre_purity(sides["items"], ratings.films.sole_genres)
+            for name, sides in {**vectors, "random vectors": noise}.items()
+        }
+        table["genre_purity"] = table["method"].map(purity)
+    return table

@@ -1,0 +1,119 @@
+"""User and item vectors, and the `.npz` file that holds them."""
+
+import dataclasses
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from recsim_resr.data.cache import ZIP_ERRORS, Arrays, npz_bytes
+from recsim_resr.errors import UserError
+from recsim_resr.files import write_atomically
+
+FORMAT_VERSION = 1
+MAX_UNPACKED_BYTES = 2 << 30
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Embeddings:
+    """`users` [U, D] and `items` [N, D], with what else is known of each. Checked when made."""
+
+    users: np.ndarray
+    items: np.ndarray
+    quality: np.ndarray | None = None
+    mean_ratings: np.ndarray | None = None
+    user_ids: np.ndarray | None = None
+    item_ids: np.ndarray | None = None
+    titles: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        for name, given in self._arrays().items():
+            is_text = name in ("user_ids", "item_ids", "titles")
+            array = _text(name, given) if is_text else _finite(name, given)
+            object.__setattr__(self, name, array)
+            if name in ("users", "items"):
+                if array.ndim != 2 or not array.size:
+                    raise UserError(
+                        f"'{name}' has shape {array.shape}; it needs rows and columns, "
+                        "one vector in each row."
+                    )
+                continue
+            side = "users" if name == "user_ids" else "items"
+            if array.shape != (count := len(getattr(self, side)),):
+                raise UserError(f"'{name}' has shape {array.shape}, but there are {count} {side}.")
+        if self.users.shape[1] != self.items.shape[1]:
+            raise UserError(
+                f"'users' is {self.users.shape[1]} wide and 'items' {self.items.shape[1]}; "
+                "the widths must match."
+            )
+
+    def to_bytes(self) -> bytes:
+        """The file's content. Equal embeddings give equal bytes."""
+        return npz_bytes({"format_version": FORMAT_VERSION, **self._arrays()})
+
+    def save(self, path: str | Path) -> None:
+        write_atomically(Path(path).expanduser(), self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Embeddings":
+        try:
+            return cls(**_read(Path(path).expanduser()))
+        except UserError as error:
+            raise UserError(f"{path}: {error}") from error
+        except ZIP_ERRORS as error:
+            cause = getattr(error, "strerror", None) or f"damaged, or not an .npz file ({error})"
+            raise UserError(f"{path}: {cause}.") from error
+
+    def _arrays(self) -> Arrays:
+        return {name: np.asarray(got) for name in _NAMES if (got := vars(self)[name]) is not None}
+
+
+_NAMES = [field.name for field in dataclasses.fields(Embeddings)]
+
+
+def _finite(name: str, array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind not in "fiub":
+        raise UserError(f"'{name}' must hold real numbers, not {array.dtype}.")
+    with np.errstate(over="ignore"):
+        array = np.ascontiguousarray(array, np.float32)
+    if len(faults := np.argwhere(~np.isfinite(array))):
+        fault = "NaN" if np.isnan(array[tuple(faults[0])]) else "infinite in 32 bits"
+        raise UserError(f"{name}{faults[0].tolist()} is {fault}.")
+    return array
+
+
+def _text(name: str, array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind != "S":
+        return array.astype(str)
+    try:
+        return np.char.decode(array, "utf-8")
+    except UnicodeDecodeError as error:
+        raise UserError(f"'{name}' holds bytes that are not UTF-8 text.") from error
+
+
+def _read(path: Path) -> Arrays:
+    with zipfile.ZipFile(path) as archive:
+        members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+        if (size := sum(member.file_size for member in members.values())) > MAX_UNPACKED_BYTES:
+            raise UserError(f"it unpacks to {size:,} bytes; the limit is {MAX_UNPACKED_BYTES:,}.")
+
+        def read(name: str) -> np.ndarray:
+            with archive.open(members[name]) as file:
+                try:
+                    return np.lib.format.read_array(file, allow_pickle=False)
+                except ValueError as error:
+                    if "allow_pickle" not in str(error):
+                        raise
+                    raise UserError(
+                        f"'{name}' holds Python objects, which are not loaded. "
+                        "Save it with .astype(str) or .astype(float)."
+                    ) from error
+
+        if "format_version" in members and (version := read("format_version").tolist()) != FORMAT_VERSION:
+            raise UserError(
+                f"its format version is {version}, and this recsim_resr reads version "
+                f"{FORMAT_VERSION}. Upgrade recsim_resr, or make the file again with 'embed'."
+            )
+        if not {"users", "items"} <= members.keys():
+            raise UserError(f"it needs arrays 'users' and 'items', but holds {list(members)}.")
+        return {name: read(name) for name in _NAMES if name in members}
