@@ -1,1 +1,25 @@
 """Results as a terminal table, a page, figures and tables."""
+
+from pathlib import Path
+
+from recsim_resr.experiments.report.terminal import terminal_summary
+from recsim_resr.experiments.results import Results
+
+__all__ = ["terminal_summary", "write_report"]
+
+
+def write_report(
+    results: Results, folder: Path, level: float | None = None, tensorboard: bool = False
+) -> Path:
+    """Writes `report.html`, `figures/`, `tables/` and, on request, `tensorboard/`.
+
+    Returns the path of the page. `level` is the reward for "episodes to reach a level".
+    """
+    # Imported here because Matplotlib is slow to load, and the terminal table does without it.
+    from recsim_resr.experiments.report.scalars import write_scalars
+    from recsim_resr.experiments.report.simulation import write_simulation_page
+
+    page = write_simulation_page(results, Path(folder), level)
+    if tensorboard:
+        write_scalars(results, Path(folder) / "tensorboard")
+    return page

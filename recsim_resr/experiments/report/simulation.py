@@ -1,0 +1,130 @@
+"""What the report of a simulation says, and in which order."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from recsim_resr.experiments.report import summary_tables
+from recsim_resr.experiments.report.curves import draw_curves
+from recsim_resr.experiments.report.figures import Picture, figure_style, save_figure
+from recsim_resr.experiments.report.page import Section, write_page
+from recsim_resr.experiments.report.summary_tables import HEADLINE_METRICS, counted
+from recsim_resr.experiments.report.tables import Table
+from recsim_resr.experiments.report.text import slug
+from recsim_resr.experiments.results import Failure, Results
+from recsim_resr.experiments.summary import Summary, summarize
+
+
+def write_simulation_page(results: Results, folder: Path, level: float | None) -> Path:
+    manifest = results.manifest
+    summaries = [summarize(results, level, variant) for variant in manifest["variants"]]
+    sections = []
+    if len(summaries) > 1:
+        sections.append(Section("Sweep", tables=[summary_tables.sweep(summaries)]))
+    for summary in summaries:
+        sections += _variant_sections(summary, folder / "figures")
+    sections.append(Section("Failures" * bool(results.failures), tables=[_failures(results)]))
+    sections.append(Section("Settings", settings=_settings(manifest)))
+
+    # Empty tables are saved too, or a failure since mended would live on in the old file.
+    for section in sections:
+        for table in section.tables:
+            table.save(folder / "tables")
+    facts = [
+        counted(len(manifest["agents"]), "agent"),
+        counted(len(manifest["seeds"]), "seed"),
+        counted(manifest["episodes"], "episode"),
+        f"data: {manifest['data']['name']}" if manifest.get("data") else "",
+        "frozen: no agent learns" if manifest.get("frozen") else "",
+    ]
+    page = folder / "report.html"
+    write_page(page, f"Agents on {manifest['scenario']}", " · ".join(filter(None, facts)), sections)
+    return page
+
+
+def _variant_sections(summary: Summary, figures: Path) -> list[Section]:
+    prefix = f"{slug(summary.variant)}." if summary.variant else ""
+
+    def named(*tables: Table) -> list[Table]:
+        return [dataclasses.replace(table, name=prefix + table.name) for table in tables]
+
+    def pictures(headline: bool) -> list[Picture]:
+        with figure_style():
+            return [
+                save_figure(
+                    draw_curves(summary, metric),
+                    figures,
+                    prefix + slug(metric),
+                    f"{HEADLINE_METRICS.get(metric, metric)} by episode, a curve for each agent",
+                )
+                for metric in summary.curves
+                if (metric in HEADLINE_METRICS) == headline
+            ]
+
+    caption = f"Moving average of {counted(summary.window, 'episode')}. " + (
+        f"Lines are means over {len(summary.seeds)} seeds; shading is the 95% interval."
+        if len(summary.seeds) > 1
+        else "One seed gives no interval."
+    )
+    learning = [summary_tables.final(summary), summary_tables.time_to_level(summary)]
+    main = Section(
+        summary.variant or "Results",
+        summary.verdict,
+        summary.notes,
+        pictures(headline=True),
+        caption,
+        named(
+            _with_what_agents_see(summary, summary_tables.overall(summary)),
+            *([] if summary_tables.is_frozen(summary) else learning),
+            summary_tables.against_leader(summary),
+            summary_tables.most_clicked(summary),
+            summary_tables.all_pairs(summary),
+            summary_tables.every_run(summary),
+        ),
+    )
+    if not (others := pictures(headline=False)):
+        return [main]
+    title = f"{summary.variant}: diagnostics" if summary.variant else "Diagnostics"
+    metrics = named(summary_tables.other_metrics(summary))
+    return [main, Section(title, pictures=others, caption=caption, tables=metrics)]
+
+
+def _with_what_agents_see(summary: Summary, table: Table) -> Table:
+    described = summary.results.manifest["agents"]
+    sees = {agent: described[agent].get("sees", "") for agent in summary.agents}
+    return dataclasses.replace(
+        table,
+        header=[*table.header, "Allowed to see"],
+        rows=[[*row, text] for row, text in zip(table.rows, sees.values(), strict=True)],
+        data=table.data.assign(sees=table.data["agent"].map(sees)),
+        text_columns=(0, len(table.header)),
+    )
+
+
+def _failures(results: Results) -> Table:
+    data = pd.DataFrame(results.failures, columns=[f.name for f in dataclasses.fields(Failure)])
+    shown = data if data["variant"].astype(bool).any() else data.drop(columns="variant")
+    return Table(
+        "failures",
+        "Failed runs",
+        "These count in no statistic.",
+        [column.capitalize() for column in shown],
+        shown.astype(str).to_numpy().tolist(),
+        data,
+        text_columns=(0, 1, 2, 3),
+    )
+
+
+def _settings(manifest: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    apart = ("variants", "agents", "versions")
+    return [
+        ("Experiment", {key: value for key, value in manifest.items() if key not in apart}),
+        *(
+            (f"Scenario, {variant}" if variant else "Scenario", settings)
+            for variant, settings in manifest["variants"].items()
+        ),
+        *((f"Agent {label}", agent) for label, agent in manifest["agents"].items()),
+        ("Versions", manifest.get("versions", {})),
+    ]

@@ -1,0 +1,73 @@
+"""The summary that a command prints when it ends."""
+
+import dataclasses
+import textwrap
+
+from recsim_resr.experiments.report import summary_tables
+from recsim_resr.experiments.report.summary_tables import counted
+from recsim_resr.experiments.report.text import printable
+from recsim_resr.experiments.results import Results
+from recsim_resr.experiments.summary import Summary, summarize
+
+_COLUMNS = 100
+
+
+def terminal_summary(results: Results, level: float | None = None) -> str:
+    """The main numbers, the verdict and the failures of each variant, as plain text."""
+    summaries = [summarize(results, level, variant) for variant in results.manifest["variants"]]
+    return "\n\n".join(block for summary in summaries for block in _blocks(summary) if block)
+
+
+def _blocks(summary: Summary) -> list[str]:
+    manifest = summary.results.manifest
+    heading = ", ".join(filter(None, [manifest["scenario"], summary.variant]))
+    failures = [
+        f"Failed: {failure.agent}, seed {failure.seed}: {failure.message}"
+        for failure in summary.results.failures
+        if failure.variant == summary.variant
+    ]
+    if not summary.agents:
+        return [_wrapped(f"{heading}: no results.", *summary.notes, *failures)]
+    heading += f": {counted(summary.episodes, 'episode')}, {counted(len(summary.seeds), 'seed')}"
+    heading += ", frozen" * summary_tables.is_frozen(summary)
+    heading += " (mean ± 95% interval)" * (len(summary.seeds) > 1)
+    differences = summary_tables.against_leader(summary)
+    differences = dataclasses.replace(
+        differences, header=[f"{summary.leader} against", *differences.header[1:]]
+    )
+    return [
+        _wrapped(heading),
+        _main_table(summary),
+        differences.as_text() if differences.rows and len(summary.seeds) > 1 else "",
+        _wrapped(*summary.notes, *failures),
+        _wrapped(summary.verdict) if len(manifest["agents"]) > 1 else "",
+    ]
+
+
+def _main_table(summary: Summary) -> str:
+    table = summary_tables.overall(summary)
+    if summary_tables.is_frozen(summary):
+        return table.as_text()
+    final, level = summary_tables.final(summary), summary_tables.time_to_level(summary)
+    reward = table.header.index(summary_tables.HEADLINE_METRICS["reward"])
+    censored = summary.episodes_to_level["censored"]
+    rows = [
+        [*means, last[reward], episodes + f" ({reached})" * (0 < missed < len(summary.seeds))]
+        for means, last, (_, episodes, reached), missed in zip(
+            table.rows, final.rows, level.rows, censored, strict=True
+        )
+    ]
+    header = [*table.header, "Final reward", f"To {summary.level:g}"]
+    key = (
+        f"Final: the last {counted(summary.window, 'episode')}. "
+        f"To {summary.level:g}: episodes to reach that reward"
+        f"{'; > if only some seeds did' * any(row[-1].startswith('>') for row in rows)}."
+    )
+    return dataclasses.replace(table, header=header, rows=rows).as_text() + "\n" + _wrapped(key)
+
+
+def _wrapped(*paragraphs: str) -> str:
+    return "\n".join(
+        textwrap.fill(printable(text), _COLUMNS, break_long_words=False, break_on_hyphens=False)
+        for text in paragraphs
+    )

@@ -1,0 +1,280 @@
+"""The numbers of an experiment as DataFrames, and what may be concluded from them."""
+
+import itertools
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from recsim_resr.errors import UserError
+from recsim_resr.experiments import statistics
+from recsim_resr.experiments.results import Results
+
+WINDOW = 20
+FEWEST_SEEDS_FOR_A_WINNER = 3
+_KEYS = ["variant", "agent", "seed", "episode"]
+
+
+def summarize(results: Results, level: float | None = None, variant: str = "") -> "Summary":
+    """Compares the agents of one variant. `level` is the reward for `episodes_to_level`."""
+    known = results.manifest["variants"]
+    if variant not in known:
+        raise UserError(f"There is no variant {variant!r}. Choose from {list(known)}.")
+    if level is not None and not math.isfinite(level):
+        raise UserError(f"The level must be a finite reward per step, not {level}.")
+    rows = results.table if len(results.table) else pd.DataFrame(columns=[*_KEYS, "reward"])
+    if "variant" in rows:
+        rows = rows[rows["variant"] == variant]
+    runs = _progress(results, rows, variant)
+    return Summary(results, variant, rows, runs, *_common_ground(runs), level)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """Statistics over the same `seeds` and first `episodes` episodes of each of `agents`."""
+
+    results: Results
+    variant: str
+    _rows: pd.DataFrame
+    _progress: pd.DataFrame
+    agents: list[str]
+    seeds: list[int]
+    episodes: int
+    _level: float | None
+
+    @property
+    def window(self) -> int:
+        """Episodes in a moving average and in final performance."""
+        return min(WINDOW, math.ceil(self.episodes / 2))
+
+    @cached_property
+    def curves(self) -> dict[str, dict[str, np.ndarray]]:
+        """Metric -> agent -> [seeds, episodes], for each agent that has the metric."""
+        if not self.agents:
+            return {}
+        shape = (len(self.agents), len(self.seeds), self.episodes)
+        wanted = pd.MultiIndex.from_product([self.agents, self.seeds, range(1, self.episodes + 1)])
+        rows = self._rows.set_index(_KEYS[1:]).reindex(wanted)
+        curves = {}
+        for metric in rows.columns.drop("variant", errors="ignore"):
+            values = rows[metric].to_numpy(float, na_value=np.nan).reshape(shape)
+            values = np.where(np.isfinite(values), values, np.nan)
+            curves[metric] = {
+                agent: runs
+                for agent, runs in zip(self.agents, values, strict=True)
+                if metric == "reward" or not np.isnan(runs).all()
+            }
+        return {metric: by_agent for metric, by_agent in curves.items() if by_agent}
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """Each planned run: agent, seed, episodes, status, compared, and its own mean reward."""
+        runs = self._progress
+        rewards = self._rows.groupby(["agent", "seed"])["reward"].mean().to_dict()
+        return runs.assign(
+            compared=runs["agent"].isin(self.agents) & runs["seed"].isin(self.seeds),
+            reward=[
+                rewards.get(run, np.nan) for run in zip(runs["agent"], runs["seed"], strict=True)
+            ],
+        )
+
+    @cached_property
+    def mean_over_training(self) -> pd.DataFrame:
+        """Every metric over all episodes: agent, metric, mean, low, high, seeds."""
+        return self._means(self.episodes)
+
+    @cached_property
+    def final_performance(self) -> pd.DataFrame:
+        """Every metric over the last `window` episodes: agent, metric, mean, low, high, seeds."""
+        return self._means(self.window)
+
+    @cached_property
+    def level(self) -> float:
+        """As asked, or halfway from the contenders' worst start to their best final reward."""
+        if self._level is not None:
+            return self._level
+        rewards = [self.curves["reward"][agent] for agent in self._contenders or self.agents]
+        starts = pd.Series([pd.Series(runs[:, : self.window].ravel()).mean() for runs in rewards])
+        finals = pd.Series([pd.Series(runs[:, -self.window :].ravel()).mean() for runs in rewards])
+        # Rounded, so that the level as printed gives the same table when it is passed back.
+        return float(f"{(starts.min() + finals.max()) / 2:.3g}")
+
+    @cached_property
+    def episodes_to_level(self) -> pd.DataFrame:
+        """Agent, level, mean, low, high, reached, censored.
+
+        With censored runs the mean is a lower bound, and there is no interval.
+        """
+        rows = []
+        for agent in self.agents:
+            episode, reached = statistics.episodes_to_reach(
+                self.curves["reward"][agent], self.level, self.window
+            )
+            mean, low, high = map(float, statistics.mean_interval(episode))
+            if not reached.all():
+                low = high = math.nan
+            rows.append((agent, self.level, mean, low, high, reached.sum(), (~reached).sum()))
+        columns = ["agent", "level", "mean", "low", "high", "reached", "censored"]
+        return pd.DataFrame(rows, columns=columns)
+
+    @cached_property
+    def paired_differences(self) -> pd.DataFrame:
+        """Reward of each agent against each baseline, over the spans "training" and "final".
+
+        Difference, ratio and improvement (its probability) each come with `_low` and `_high`.
+        """
+        measures = {
+            "difference": statistics.paired_difference,
+            "ratio": statistics.paired_ratio,
+            "improvement": statistics.probability_of_improvement,
+        }
+        rows = []
+        for span, last in [("training", self.episodes), ("final", self.window)]:
+            scores = {agent: self._scores("reward", agent, last) for agent in self.agents}
+            for agent, baseline in itertools.permutations(self.agents, 2):
+                estimates = [of(scores[agent], scores[baseline]) for of in measures.values()]
+                rows.append([span, agent, baseline, *map(float, itertools.chain(*estimates))])
+        columns = [name + end for name in measures for end in ["", "_low", "_high"]]
+        return pd.DataFrame(rows, columns=["span", "agent", "baseline", *columns])
+
+    @cached_property
+    def ranking(self) -> list[str]:
+        """The agents by mean reward over training, highest first, references included."""
+        means = self.mean_over_training
+        rewards = means[means["metric"] == "reward"]
+        return list(rewards.sort_values("mean", ascending=False, kind="stable")["agent"])
+
+    @property
+    def leader(self) -> str | None:
+        """The contender with the highest mean reward, whether or not the seeds bear that out."""
+        return next((agent for agent in self.ranking if agent in self._contenders), None)
+
+    @property
+    def winner(self) -> str | None:
+        return self._judgement[0]
+
+    @property
+    def verdict(self) -> str:
+        return self._judgement[1]
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What the statistics leave out. Empty when every run finished with finite numbers."""
+        runs, planned, notes = self.runs, self.results.manifest["episodes"], []
+        if (pending := runs["status"].isin(["unfinished", "not started"])).any():
+            notes.append(f"Unfinished: {pending.sum()} of {len(runs)} runs have episodes to go.")
+        if (failed := runs["status"] == "failed").any():
+            notes.append(f"{failed.sum()} of {len(runs)} runs failed, and count in no statistic.")
+        if not self.agents:
+            return notes
+        if notes:
+            seeds = ("seed " if len(self.seeds) == 1 else "seeds ") + _listed(self.seeds)
+            notes.append(
+                f"To compare like with like, every agent is measured on {seeds}, "
+                f"up to episode {self.episodes} of {planned}."
+            )
+        if left_out := [agent for agent in runs["agent"].unique() if agent not in self.agents]:
+            notes.append(f"Left out for lack of comparable runs: {_listed(left_out)}.")
+        for metric in self._rows.columns.drop(_KEYS, errors="ignore"):
+            values = self._rows[metric].to_numpy(float, na_value=np.nan)
+            if count := np.sum(~np.isfinite(values) if metric == "reward" else np.isinf(values)):
+                notes.append(f"Values of {metric} that are not finite are skipped: {count}.")
+        return notes
+
+    @property
+    def _contenders(self) -> list[str]:
+        described = self.results.manifest["agents"]
+        return [agent for agent in self.agents if not described[agent].get("reference")]
+
+    def _scores(self, metric: str, agent: str, last: int) -> np.ndarray:
+        return statistics.mean_of_present(self.curves[metric][agent][:, -last:], axis=1)
+
+    def _means(self, last: int) -> pd.DataFrame:
+        rows = []
+        for metric, by_agent in self.curves.items():
+            for agent in by_agent:
+                scores = self._scores(metric, agent, last)
+                estimate = map(float, statistics.mean_interval(scores))
+                rows.append((agent, metric, *estimate, np.sum(~np.isnan(scores))))
+        return pd.DataFrame(rows, columns=["agent", "metric", "mean", "low", "high", "seeds"])
+
+    @cached_property
+    def _judgement(self) -> tuple[str | None, str]:
+        leader = self.leader
+        if not self.agents:
+            return None, "There are no results to compare."
+        rivals = [agent for agent in self._contenders if agent != leader]
+        if leader is None or not rivals:
+            aside = ", references aside" if self._contenders != self.agents else ""
+            return None, f"No winner is named: that takes results from two agents{aside}."
+        seeds = f"{len(self.seeds)} seed{'s' * (len(self.seeds) > 1)}"
+        leads = f"No winner: {leader} has the highest mean reward, but"
+        if len(self.seeds) < FEWEST_SEEDS_FOR_A_WINNER:
+            return None, (
+                f"No winner: too few seeds to tell ({len(self.seeds)}; "
+                f"it takes at least {FEWEST_SEEDS_FOR_A_WINNER})."
+            )
+        status = self.runs["status"]
+        if (status[self.runs["agent"] == leader] == "failed").any():
+            return None, f"{leads} only its runs that did not fail were counted."
+        # Bonferroni. The leader was picked after seeing the data, so each rival is another chance
+        # of a fluke.
+        confidence = 1 - (1 - statistics.CONFIDENCE) / len(rivals)
+        scores = {agent: self._scores("reward", agent, self.episodes) for agent in self.agents}
+        margins = {
+            rival: statistics.paired_difference(scores[leader], scores[rival], confidence)
+            for rival in rivals
+        }
+        interval = "95% interval" + f", widened for {len(rivals)} comparisons" * (len(rivals) > 1)
+        if close := [rival for rival in rivals if not margins[rival].low > 0]:
+            return None, (
+                f"{leads} {seeds} are too few to tell it from {_listed(close)}: "
+                f"the paired difference may be 0 ({interval})."
+            )
+        second = min(rivals, key=lambda rival: float(margins[rival].value))
+        margin, low, high = margins[second]
+        lead = (
+            f"{margin:.3g} more reward per step than {second}"
+            f"{', the runner-up,' * (len(rivals) > 1)} over {seeds} "
+            f"({interval}: {low:.3g} to {high:.3g})."
+        )
+        if status.isin(["unfinished", "not started"]).any():
+            return None, f"No winner before the runs finish. So far {leader} earns {lead}"
+        among = " among the agents compared" * (len(self.agents) < self.runs["agent"].nunique())
+        return leader, f"{leader} wins{among}: it earns {lead}"
+
+
+def _progress(results: Results, rows: pd.DataFrame, variant: str) -> pd.DataFrame:
+    manifest = results.manifest
+    lengths = rows.groupby(["agent", "seed"]).size().to_dict()
+    failed = {(run.agent, run.seed) for run in results.failures if run.variant == variant}
+    runs = []
+    for run in itertools.product(manifest["agents"], manifest["seeds"]):
+        length = min(lengths.get(run, 0), manifest["episodes"])
+        status = {0: "not started", manifest["episodes"]: "finished"}.get(length, "unfinished")
+        runs.append((*run, length, "failed" if run in failed else status))
+    return pd.DataFrame(runs, columns=["agent", "seed", "episodes", "status"])
+
+
+def _common_ground(runs: pd.DataFrame) -> tuple[list[str], list[int], int]:
+    """The agents, seeds and number of episodes such that each agent has all of it."""
+    failed = runs["status"] == "failed"
+    usable = ~failed & (runs["episodes"] > 0)
+    # An agent that mostly fails would take most seeds away from all the others.
+    dependable = usable & (failed.groupby(runs["agent"]).transform("mean") <= 0.5)
+    runs = runs[dependable if dependable.any() else usable]
+    if runs.empty:
+        return [], [], 0
+    widest_seed = runs.groupby("seed", sort=False).size().idxmax()
+    agents = list(runs.loc[runs["seed"] == widest_seed, "agent"])
+    lengths = runs.pivot(index="seed", columns="agent", values="episodes")[agents]
+    shared = lengths.fillna(0).min(axis=1).astype(int)
+    episodes = max(sorted(shared), key=lambda length: length * (shared >= length).sum())
+    return agents, shared.index[shared >= episodes].tolist(), int(episodes)
+
+
+def _listed(names: Iterable[object]) -> str:
+    return ", ".join(map(str, names))
