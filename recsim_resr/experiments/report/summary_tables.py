@@ -62,6 +62,7 @@ def time_to_level(summary: Summary) -> Table:
         ["Agent", "Episodes", "Seeds that reached it"],
         rows,
         summary.episodes_to_level,
+        narrow=True,
     )
 
 
@@ -106,23 +107,21 @@ def most_clicked(summary: Summary) -> Table:
     items = items.sort_values("clicks", ascending=False, kind="stable")
     items = items.sort_values("agent", key=lambda agents: agents.map(order.index), kind="stable")
     top = items.groupby("agent").head(_TOP_ITEMS).drop(columns="variant")
+    rows = []
+    for agent, best in top.groupby("agent", sort=False):
+        names = [
+            f"{row.title or f'item {row.item}'} ({row.clicks:,.0f} / {row.impressions:,.0f})"
+            for row in best.itertuples()
+        ]
+        rows.append([agent, *names, *[MISSING] * (_TOP_ITEMS - len(names))])
     return Table(
         "items",
         "Most clicked items",
-        "Summed over every seed and episode that the agent has run.",
-        ["Agent", "Item", "Clicks", "Impressions"],
-        [
-            [
-                row.agent,
-                f"{row.title} [{row.item}]" if row.title else str(row.item),
-                f"{row.clicks:,.0f}",
-                f"{row.impressions:,.0f}",
-            ]
-            for row in top.itertuples()
-        ],
+        "With clicks / impressions, summed over every seed and episode that the agent has run.",
+        ["Agent", *map(str, range(1, _TOP_ITEMS + 1))],
+        rows,
         top,
-        text_columns=(0, 1),
-        folded=len(top) > 6 * _TOP_ITEMS,
+        text_columns=tuple(range(_TOP_ITEMS + 1)),
     )
 
 
@@ -194,6 +193,7 @@ def _metrics(
         ],
         # The CSV of final performance is the only place for the other metrics' final values.
         means if headline else means[means["metric"].isin(metrics)],
+        narrow=name == "final",
     )
 
 

@@ -24,6 +24,7 @@ class Table:
     rows: list[list[str]]
     data: pd.DataFrame
     text_columns: tuple[int, ...] = (0,)  # set flush left, and free to wrap
+    narrow: bool = False  # on the page, may sit beside another table
     folded: bool = False  # on the page, closed until it is clicked
 
     def as_text(self) -> str:
