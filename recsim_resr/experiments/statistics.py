@@ -103,7 +103,7 @@ def episodes_to_reach(
     """
     above = moving_average(curves, window) >= level
     above[..., : window - 1] = False  # one lucky first episode is not a level reached
-    reached = above.any(axis=-1)
+    reached = np.asarray(above.any(axis=-1))
     return np.where(reached, above.argmax(axis=-1) + 1, above.shape[-1]), reached
 
 
