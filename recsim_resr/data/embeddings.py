@@ -109,7 +109,10 @@ def _read(path: Path) -> Arrays:
                         "Save it with .astype(str) or .astype(float)."
                     ) from error
 
-        if "format_version" in members and (version := read("format_version").tolist()) != FORMAT_VERSION:
+        if (
+            "format_version" in members
+            and (version := read("format_version").tolist()) != FORMAT_VERSION
+        ):
             raise UserError(
                 f"its format version is {version}, and this recsim_resr reads version "
                 f"{FORMAT_VERSION}. Upgrade recsim_resr, or make the file again with 'embed'."

@@ -14,8 +14,9 @@ _CHUNK = 2048  # Rows gathered at once: few enough to stay in the processor's ca
 @dataclasses.dataclass(frozen=True)
 class FactorizationSettings:
     factors: int = 30  # Two more dimensions carry the biases.
-    penalty: float = 0.3
-    bias_penalty: float = 2.0
+    penalty: float = 0.5
+    sampled_penalty: float = 0.3  # In its place where the dislikes are sampled.
+    bias_penalty: float = 1.0
     steps: int = 60
     learning_rate: float = 0.15
 
@@ -37,6 +38,7 @@ def factorize(
     It minimises summed cross-entropy plus an L2 penalty. No step uses BLAS, so the result does
     not depend on the number of threads.
     """
+    penalty = settings.sampled_penalty if examples.values is None else settings.penalty
     examples = _by_user(examples)
     num_users, count = examples.num_users, len(examples.users)
     shape = (num_users + examples.num_items, settings.factors + 2)
@@ -45,7 +47,7 @@ def factorize(
     users[:, -2:], items[:, -2:] = (0, 1), (1, 0)
     # The penalty cuts off singular values, so it follows the largest one that noise would give.
     noise = np.sqrt(count / num_users) + np.sqrt(count / examples.num_items)
-    penalties = np.float32([settings.penalty * noise] * shape[1])
+    penalties = np.full(shape[1], penalty * noise, np.float32)
     penalties[-2:] = settings.bias_penalty
     base_logit = np.float32(special.logit((examples.liked.sum() + 1) / (count + 2)))
     row_starts = np.searchsorted(examples.users, np.arange(num_users + 1))

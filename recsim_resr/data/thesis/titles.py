@@ -1,0 +1,58 @@
+"""Title features: a language model's last layer at each of a title's first 8 tokens."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+from safetensors import SafetensorError
+from tqdm import trange
+
+from recsim_resr.data.cache import Arrays, cached, fingerprint
+from recsim_resr.errors import UserError
+
+TOKENS = 8  # The start and end marks count.
+_BATCH_SIZE = 64
+
+
+def title_features(titles: np.ndarray, model: str) -> np.ndarray:
+    """[titles, 8 × the model's width]. `model` is a Hugging Face name or a local folder."""
+    identity: object = model
+    if (folder := Path(model).expanduser()).is_dir():
+        model = str(folder)
+        files = [(file.name, file.stat()) for file in sorted(folder.iterdir()) if file.is_file()]
+        identity = [(name, status.st_size, status.st_mtime_ns) for name, status in files]
+    key = fingerprint(titles, identity, TOKENS)
+    return cached("title-features", key, lambda: _encode(titles.tolist(), model))["features"]
+
+
+def _encode(titles: list[str], name: str) -> Arrays:
+    tokenizer, model = _load(name)
+    tokens = tokenizer(
+        titles, max_length=TOKENS, truncation=True, padding="max_length", return_tensors="pt"
+    )
+    features = []
+    with torch.inference_mode():
+        for start in trange(0, len(titles), _BATCH_SIZE, desc="Title features", disable=None):
+            batch = {key: rows[start : start + _BATCH_SIZE] for key, rows in tokens.items()}
+            features.append(model(**batch).last_hidden_state.flatten(1).float())
+    return {"features": torch.cat(features).numpy()}
+
+
+def _load(name: str) -> tuple[transformers.PreTrainedTokenizerBase, torch.nn.Module]:
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # It warns of the pooling layer, which is unused.
+    try:
+        model = transformers.AutoModel.from_pretrained(name)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise UserError(
+            f"Cannot load the title model {name!r}: {str(error).strip().splitlines()[0]} "
+            "Offline, pass a folder that holds the model and its tokenizer as --title-model."
+        ) from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+    # Where its files are missing, transformers builds a tokenizer that knows no word.
+    if tokenizer.pad_token is None or len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise UserError(f"The title model {name!r} needs a tokenizer with words and padding.")
+    return tokenizer, model.eval()
