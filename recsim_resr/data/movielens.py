@@ -89,8 +89,11 @@ def _read_beside(ratings_file: Entry, form: _Format | None, ids: np.ndarray) -> 
     if form is None or not (file := ratings_file.parent / form.name).is_file():
         return None
     reader = split_rows(read_lines(file, form.encoding), form.separator, strict=False)
+    rows = {}
     try:
-        rows = {reader.line_num: row for row in reader if "".join(row).strip()}
+        for row in reader:
+            if "".join(row).strip():
+                rows[reader.line_num] = row
     except csv.Error as error:
         raise UserError(f"{file}, line {reader.line_num}: check the quotes ({error}).") from error
     if form.name == "movies.csv":
