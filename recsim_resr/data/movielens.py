@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import logging
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -86,7 +87,8 @@ def read_people(ratings_file: Entry, user_ids: np.ndarray) -> pd.DataFrame | Non
 
 
 def _read_beside(ratings_file: Entry, form: _Format | None, ids: np.ndarray) -> pd.DataFrame | None:
-    if form is None or not (file := ratings_file.parent / form.name).is_file():
+    folder = cast(Entry, ratings_file.parent)
+    if form is None or not (file := folder / form.name).is_file():
         return None
     reader = split_rows(read_lines(file, form.encoding), form.separator, strict=False)
     rows = {}

@@ -13,7 +13,7 @@ class EncoderSettings(pydantic.BaseModel, frozen=True, extra="forbid"):
     temperature: PositiveFloat = 0.05
     learning_rate: PositiveFloat = 1e-3
     epochs: PositiveInt = 100
-    batch_size: int = pydantic.Field(256, ge=2)
+    batch_size: int = pydantic.Field(default=256, ge=2)
 
 
 class SiameseSettings(pydantic.BaseModel, frozen=True, extra="forbid"):
