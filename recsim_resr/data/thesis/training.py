@@ -15,7 +15,7 @@ from recsim_resr.data.thesis.settings import EncoderSettings, SiameseSettings
 def perceptron(widths: Sequence[int]) -> nn.Sequential:
     """Linear layers with leaky ReLU between them."""
     layers = [(nn.Linear(*pair), nn.LeakyReLU()) for pair in itertools.pairwise(widths)]
-    return nn.Sequential(*itertools.chain(*layers))[:-1]
+    return nn.Sequential(*list(itertools.chain(*layers))[:-1])
 
 
 def contrastive_loss(projections: Tensor, labels: Tensor, temperature: float) -> Tensor:
