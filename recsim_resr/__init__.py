@@ -1,0 +1,34 @@
+"""Slate recommenders that learn inside compiled RecSim NG stories.
+
+Importing this package makes stock RecSim NG importable. TensorFlow loads only when needed.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from recsim_resr.compat import stack
+from recsim_resr.errors import UserError
+
+if TYPE_CHECKING:
+    from recsim_resr.experiments.commands import compare, evaluate, run, simulation
+    from recsim_resr.experiments.serving import load_policy
+    from recsim_resr.experiments.tables import load_results
+
+stack.apply()
+
+__all__ = ["UserError", "compare", "evaluate", "load_policy", "load_results", "run", "simulation"]
+
+_MODULES = {
+    "compare": "experiments.commands",
+    "evaluate": "experiments.commands",
+    "run": "experiments.commands",
+    "simulation": "experiments.commands",
+    "load_policy": "experiments.serving",
+    "load_results": "experiments.tables",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The only place that patches upstream. Each patch states its cause."""

@@ -1,6 +1,7 @@
 """User and item vectors, and the `.npz` file that holds them."""
 
 import dataclasses
+import io
 import zipfile
 from pathlib import Path
 
@@ -51,6 +52,10 @@ class Embeddings:
         """The file's content. Equal embeddings give equal bytes."""
         return npz_bytes({"format_version": FORMAT_VERSION, **self._arrays()})
 
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Embeddings":
+        return cls(**_read(io.BytesIO(content)))
+
     def save(self, path: str | Path) -> None:
         write_atomically(Path(path).expanduser(), self.to_bytes())
 
@@ -91,7 +96,7 @@ def _text(name: str, array: np.ndarray) -> np.ndarray:
         raise UserError(f"'{name}' holds bytes that are not UTF-8 text.") from error
 
 
-def _read(path: Path) -> Arrays:
+def _read(path: Path | io.BytesIO) -> Arrays:
     with zipfile.ZipFile(path) as archive:
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
         if (size := sum(member.file_size for member in members.values())) > MAX_UNPACKED_BYTES:

@@ -1,0 +1,1 @@
+"""Runs, the run folder, statistics and reports."""

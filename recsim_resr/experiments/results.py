@@ -1,6 +1,7 @@
 """What a run folder holds, as plain data."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -23,3 +24,4 @@ class Results:
     failures: list[Failure] = field(default_factory=list)
     # Columns agent, variant, item, title, impressions, clicks, summed over seeds and episodes.
     items: pd.DataFrame = field(default_factory=pd.DataFrame)
+    folder: Path | None = None

@@ -1,0 +1,1 @@
+"""Tensor maths. Nothing here knows of RecSim NG."""

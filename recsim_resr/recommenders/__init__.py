@@ -1,0 +1,16 @@
+"""Entities that act and learn."""
+
+from recsim_resr.recommenders.base import Catalogue, SlateRecommender
+from recsim_resr.recommenders.baselines import OracleRecommender, RandomRecommender
+from recsim_resr.recommenders.resr import ResrRecommender
+from recsim_resr.recommenders.resr_settings import ResrSettings, SlateQSettings
+
+__all__ = [
+    "Catalogue",
+    "OracleRecommender",
+    "RandomRecommender",
+    "ResrRecommender",
+    "ResrSettings",
+    "SlateQSettings",
+    "SlateRecommender",
+]

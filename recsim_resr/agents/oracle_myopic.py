@@ -1,0 +1,12 @@
+"""The items that the true user state likes best, good or bad."""
+
+from recsim_resr.ng import Config
+from recsim_resr.recommenders import OracleRecommender
+from recsim_resr.settings import AgentSettings
+
+SEES = "true user state, item features"
+READS_USER_STATE = True
+
+
+def build(config: Config, settings: AgentSettings) -> OracleRecommender:
+    return OracleRecommender(config, good_only=False)

@@ -1,0 +1,6 @@
+"""RESR as in the thesis: bootstrapped item-wise Q heads, one per slot."""
+
+from recsim_resr.recommenders import ResrRecommender, ResrSettings
+
+Settings = ResrSettings
+build = ResrRecommender

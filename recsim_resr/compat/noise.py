@@ -1,0 +1,16 @@
+"""Keeps upstream's start-up messages off the terminal."""
+
+import contextlib
+import io
+import logging
+import os
+
+
+def import_upstream_quietly() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Gym prints a notice of its retirement on import; RecSim NG uses only its spaces.
+    with contextlib.redirect_stderr(io.StringIO()):
+        import gym  # noqa: F401
+    import tensorflow as tf
+
+    tf.get_logger().setLevel(logging.ERROR)

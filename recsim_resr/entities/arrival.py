@@ -1,0 +1,25 @@
+"""Clicks draw new users (§5.2 of the thesis)."""
+
+from recsim_resr.entities.feedback import Feedback
+from recsim_resr.ng import Config, Entity, Value, ValueSpec, ed, fields, tf
+
+
+class ClickDrivenArrival(Entity):
+    """arrivals_t ~ Poisson(rate × clicks_{t−1}), after `initial_users` at the start."""
+
+    def __init__(self, config: Config, initial_users: int = 4, rate: float = 0.5) -> None:
+        super().__init__(name="ClickDrivenArrival")
+        self._slate_size = config["slate_size"]
+        self._initial_users = initial_users
+        self._rate = rate
+
+    def specs(self) -> ValueSpec:
+        return ValueSpec(state=fields("arrivals"))
+
+    def initial_state(self) -> Value:
+        return Value(arrivals=tf.constant(self._initial_users, tf.float32))
+
+    def next_state(self, previous_state: Value, user_response: Value) -> Value:
+        clicked = Feedback.read(user_response, self._slate_size).clicked
+        clicks = tf.reduce_sum(tf.cast(clicked, tf.float32))
+        return Value(arrivals=ed.Poisson(rate=self._rate * clicks))

@@ -1,0 +1,50 @@
+"""Users tire of bad items, and tired users leave (A.2.1 of the thesis)."""
+
+from recsim_resr.entities.feedback import chosen
+from recsim_resr.ng import Config, Entity, Value, ValueSpec, ed, fields, tf
+
+
+def next_fatigue(
+    fatigue: tf.Tensor, clicked: tf.Tensor, quality: tf.Tensor, rise: float, recovery: float
+) -> tf.Tensor:
+    """Up after a bad item, down to no less than 0 after a good one, unchanged with no click."""
+    after_click = tf.where(quality < 0, fatigue + rise, tf.maximum(fatigue - recovery, 0.0))
+    return tf.where(clicked, after_click, fatigue)
+
+
+class FatigueDeparture(Entity):
+    """At every step a user leaves with probability sigmoid(fatigue − tolerance)."""
+
+    def __init__(
+        self, config: Config, tolerance: float = 4.0, rise: float = 1.0, recovery: float = 0.5
+    ) -> None:
+        super().__init__(name="FatigueDeparture")
+        self._num_users = config["num_users"]
+        self._slate_size = config["slate_size"]
+        self._tolerance = tolerance
+        self._rise = rise
+        self._recovery = recovery
+
+    def specs(self) -> ValueSpec:
+        return ValueSpec(state=fields("fatigue"), response=fields("leaves"))
+
+    def initial_state(self) -> Value:
+        return Value(fatigue=tf.zeros(self._num_users))
+
+    def next_state(self, previous_state: Value, user_response: Value, slate_docs: Value) -> Value:
+        choice = tf.convert_to_tensor(user_response.get("choice"))
+        fatigue = next_fatigue(
+            previous_state.get("fatigue"),
+            choice < self._slate_size,
+            chosen(slate_docs.get("doc_quality"), choice),
+            self._rise,
+            self._recovery,
+        )
+        return Value(fatigue=fatigue)
+
+    def next_response(
+        self, previous_state: Value, user_response: Value, slate_docs: Value
+    ) -> Value:
+        """Who leaves, given the fatigue after this step's click."""
+        fatigue = self.next_state(previous_state, user_response, slate_docs).get("fatigue")
+        return Value(leaves=ed.Bernoulli(logits=fatigue - self._tolerance, dtype=tf.bool))

@@ -1,0 +1,49 @@
+"""One reading of a user response, whether it comes from our users or from stock ones."""
+
+from typing import NamedTuple, Self
+
+from recsim_resr.ng import Value, tf
+
+NO_TIME = -1.0  # the consumed time that stock users report when they don't click
+
+
+class Feedback(NamedTuple):
+    """What users did in one step, per slot. All of it is visible to every agent."""
+
+    active: tf.Tensor
+    choice: tf.Tensor
+    clicked: tf.Tensor
+    consumed_time: tf.Tensor
+    reward: tf.Tensor
+    departed: tf.Tensor
+    side_features: tf.Tensor
+
+    @classmethod
+    def read(cls, response: Value, slate_size: int) -> Self:
+        """Where a field is missing, users are all present, stay, and reward consumed time."""
+        given = response.map(tf.convert_to_tensor).as_dict
+        choice = tf.cast(tf.convert_to_tensor(response.get("choice")), tf.int32)
+        active = given.get("active", tf.ones_like(choice, tf.bool))
+        clicked = active & (choice < slate_size)
+        time = tf.where(clicked, given.get("consumed_time", 1.0), 0.0)
+        return cls(
+            active=active,
+            choice=choice,
+            clicked=clicked,
+            consumed_time=time,
+            reward=tf.where(active, given.get("reward", time), 0.0),
+            departed=given.get("departed", tf.zeros_like(active)),
+            side_features=given.get("side_features", tf.zeros([choice.shape[0], 0])),
+        )
+
+
+def chosen(slate_field: tf.Tensor, choice: tf.Tensor) -> tf.Tensor:
+    """The clicked item's entry of a [U, K, ...] field, or zeros where there was no click."""
+    field = tf.convert_to_tensor(slate_field)
+    picks = tf.one_hot(tf.convert_to_tensor(choice), field.shape[1], dtype=field.dtype)
+    return tf.reduce_sum(field * per_row(picks, field), axis=1)
+
+
+def per_row(mask: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
+    """`mask` with trailing axes added, so that it broadcasts against `like`."""
+    return tf.reshape(mask, [*mask.shape, *[1] * (len(like.shape) - len(mask.shape))])

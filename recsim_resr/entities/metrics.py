@@ -1,0 +1,112 @@
+"""Per-episode metrics, accumulated inside the story."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from recsim_resr.entities.feedback import Feedback, chosen
+from recsim_resr.errors import UserError
+from recsim_resr.ng import Config, RecsMetricsBase, Value, ValueSpec, fields, tf
+
+_TOTALS = ("steps", "reward", "clicks", "slates", "departures")
+_COLUMNS = (
+    *("agent", "seed", "episode", "variant"),
+    *("reward", "ctr", "users", "departures", "turned_away", "coverage", "exposure_gini"),
+)
+
+
+class Step(NamedTuple):
+    """All that a scenario's own metric may look at, hidden state included."""
+
+    corpus_state: Value
+    user_state: Value
+    feedback: Feedback
+    slate_docs: Value
+
+
+def gini(counts: np.ndarray) -> float:
+    """0 when all items get the same exposure, 1 − 1/N when one gets it all."""
+    ordered = np.sort(counts).astype(float)
+    weights = 2 * np.arange(1, len(ordered) + 1) - len(ordered) - 1
+    return float(weights @ ordered / (len(ordered) * max(ordered.sum(), 1)))
+
+
+class EpisodeMetrics(RecsMetricsBase):
+    """Totals over an episode. Each of `own` gives a scalar per step, reported as its mean.
+
+    The stock story shows metrics each step one step late, so after `execute(T)` they cover
+    exactly T slates. `Simulation` runs it that way.
+    """
+
+    def __init__(
+        self, config: Config, own: Mapping[str, Callable[[Step], tf.Tensor]] | None = None
+    ) -> None:
+        super().__init__(config, name="EpisodeMetrics")
+        self._slate_size = config["slate_size"]
+        self._num_docs = config["num_docs"]
+        self._own = tuple((own or {}).items())
+        for name, _ in self._own:
+            if name in _COLUMNS:
+                raise UserError(f"The metric name {name!r} is taken by a built-in column.")
+
+    def specs(self) -> ValueSpec:
+        state = fields(*_TOTALS, "turned_away", "own", "item_impressions", "item_clicks")
+        return ValueSpec(state=state)
+
+    def initial_metrics(self) -> Value:
+        return Value(
+            **dict.fromkeys(_TOTALS, tf.zeros([], tf.float64)),
+            turned_away=tf.constant(0),
+            own=tf.zeros(len(self._own), tf.float64),
+            item_impressions=tf.zeros(self._num_docs, tf.int32),
+            item_clicks=tf.zeros(self._num_docs, tf.int32),
+        )
+
+    def next_metrics(
+        self,
+        previous_metrics: Value,
+        corpus_state: Value,
+        user_state: Value,
+        user_response: Value,
+        slate_docs: Value,
+    ) -> Value:
+        feedback = Feedback.read(user_response, self._slate_size)
+        per_slot = (1, feedback.reward, feedback.clicked, feedback.active, feedback.departed)
+        totals = {
+            name: previous_metrics.get(name) + tf.reduce_sum(tf.cast(amount, tf.float64))
+            for name, amount in zip(_TOTALS, per_slot, strict=True)
+        }
+        step = Step(corpus_state, user_state, feedback, slate_docs)
+        own = [tf.reshape(tf.cast(measure(step), tf.float64), []) for _, measure in self._own]
+        ranks = tf.convert_to_tensor(slate_docs.get("doc_ranks"))
+        shown = tf.broadcast_to(tf.cast(feedback.active, tf.int32)[:, None], ranks.shape)
+        return Value(
+            **totals,
+            turned_away=user_state.as_dict.get("turned_away", tf.constant(0)),
+            own=previous_metrics.get("own") + tf.convert_to_tensor(own, tf.float64),
+            item_impressions=tf.tensor_scatter_nd_add(
+                previous_metrics.get("item_impressions"), ranks[..., None], shown
+            ),
+            item_clicks=tf.tensor_scatter_nd_add(
+                previous_metrics.get("item_clicks"),
+                chosen(ranks, feedback.choice)[:, None],
+                tf.cast(feedback.clicked, tf.int32),
+            ),
+        )
+
+    def summary(self, state: Value) -> dict[str, float]:
+        """The episode's row of results, from the final state."""
+        total = {name: np.asarray(value) for name, value in state.as_dict.items()}
+        steps = max(float(total["steps"]), 1)
+        own = zip(self._own, total["own"], strict=True)
+        return {
+            "reward": float(total["reward"] / steps),
+            "ctr": float(total["clicks"] / max(float(total["slates"]), 1)),
+            "users": float(total["slates"] / steps),
+            "departures": float(total["departures"]),
+            "turned_away": float(total["turned_away"]),
+            "coverage": float(np.mean(total["item_impressions"] > 0)),
+            "exposure_gini": gini(total["item_impressions"]),
+            **{name: float(value / steps) for (name, _), value in own},
+        }

@@ -1,0 +1,133 @@
+"""A changing crowd in a fixed number of slots, as one stock `User` entity."""
+
+import numpy as np
+
+from recsim_resr.entities.feedback import NO_TIME, Feedback, per_row
+from recsim_resr.ng import Config, Entity, User, Value, ValueSpec, fields, replace, tf
+
+_PRESENCE = ("active", "visit", "admitted", "turned_away")
+_PUBLIC_RESPONSE = ("active", "choice", "consumed_time", "reward", "departed")
+
+
+class Population(User):
+    """Joins any user entity with an arrival and a departure entity.
+
+    A slot holds its next visitor's initial state until that visitor arrives. Without `refill`
+    each slot is used once, so the n-th visitor is the same person whatever the agent does.
+    The parts' own values sit under the prefixes `user`, `arrival` and `departure`; a response's
+    unprefixed fields are what really happened, with empty slots never clicking or leaving.
+    """
+
+    def __init__(
+        self, config: Config, user: User, arrival: Entity, departure: Entity, refill: bool = False
+    ) -> None:
+        super().__init__(config, name="Population")
+        self._slate_size = config["slate_size"]
+        self._user = user
+        self._arrival = arrival
+        self._departure = departure
+        self._refill = refill
+        user_response = user.specs().get("response").as_dict
+        self._passed_on = tuple(name for name in user_response if name not in _PUBLIC_RESPONSE)
+
+    def start_run(self, rng: np.random.Generator) -> None:
+        parts = (self._user, self._arrival, self._departure)
+        for part, own_rng in zip(parts, rng.spawn(len(parts)), strict=True):
+            if hasattr(part, "start_run"):
+                part.start_run(own_rng)
+
+    def specs(self) -> ValueSpec:
+        user, departure = self._user.specs(), self._departure.specs()
+        visitor = ValueSpec(user=user.get("state"), departure=departure.get("state"))
+        state = visitor.union(ValueSpec(arrival=self._arrival.specs().get("state")))
+        if self._refill:
+            names = visitor.as_dict
+            state = state.union(ValueSpec(stayer=fields(*names), newcomer=fields(*names)))
+        response = ValueSpec(user=user.get("response"), departure=departure.get("response"))
+        return ValueSpec(
+            state=state.union(fields(*_PRESENCE)),
+            observation=user.get("observation").union(fields("active")),
+            response=response.union(fields(*_PUBLIC_RESPONSE, *self._passed_on)),
+        )
+
+    def initial_state(self) -> Value:
+        visitor = self._new_visitor()
+        if self._refill:
+            drawn = visitor.map(tf.convert_to_tensor)
+            visitor = drawn.union(Value(stayer=drawn, newcomer=visitor))
+        nobody = Value(
+            active=tf.zeros(self._num_users, tf.bool),
+            visit=tf.fill([self._num_users], -1),
+            admitted=tf.constant(0),
+            turned_away=tf.constant(0),
+        )
+        return visitor.union(self._admit(nobody, self._arrival.initial_state()))
+
+    def observation(self, user_state: Value) -> Value:
+        return self._user.observation(_part(user_state, "user")).union(user_state.at("active"))
+
+    def next_response(self, previous_state: Value, slate_docs: Value) -> Value:
+        active = previous_state.get("active")
+        wish = self._user.next_response(_part(previous_state, "user"), slate_docs)
+        feedback = Feedback.read(replace(wish, active=active), self._slate_size)
+        response = replace(
+            wish.at(*self._passed_on).map(tf.convert_to_tensor),
+            active=active,
+            choice=tf.where(active, feedback.choice, self._slate_size),
+            consumed_time=tf.where(feedback.clicked, feedback.consumed_time, NO_TIME),
+            reward=feedback.reward,
+        )
+        departure = self._departure.next_response(
+            _part(previous_state, "departure"), response, slate_docs
+        )
+        leaves = tf.cast(tf.convert_to_tensor(departure.get("leaves")), tf.bool)
+        return response.union(Value(user=wish, departure=departure, departed=active & leaves))
+
+    def next_state(self, previous_state: Value, user_response: Value, slate_docs: Value) -> Value:
+        departed = user_response.get("departed")
+        visitor = Value(
+            user=self._user.next_state(_part(previous_state, "user"), user_response, slate_docs),
+            departure=self._departure.next_state(
+                _part(previous_state, "departure"), user_response, slate_docs
+            ),
+        )
+        if self._refill:
+            visitor = self._replace_visitors(visitor, departed)
+        presence = replace(
+            previous_state.at(*_PRESENCE), active=previous_state.get("active") & ~departed
+        )
+        arrival = self._arrival.next_state(previous_state.get("arrival"), user_response)
+        return visitor.union(self._admit(presence, arrival))
+
+    def _new_visitor(self) -> Value:
+        return Value(user=self._user.initial_state(), departure=self._departure.initial_state())
+
+    def _replace_visitors(self, stayer: Value, departed: tf.Tensor) -> Value:
+        newcomer = self._new_visitor()
+        merged = {
+            name: tf.where(per_row(departed, kept), newcomer.get(name), kept)
+            for name, kept in stayer.as_dict.items()
+        }
+        # Both sources stay in the state, as `log_probability` must see every random variable.
+        return Value(stayer=stayer, newcomer=newcomer, **merged)
+
+    def _admit(self, presence: Value, arrival: Value) -> Value:
+        active, visit = presence.get("active"), presence.get("visit")
+        arrivals = tf.cast(tf.convert_to_tensor(arrival.get("arrivals")), tf.int32)
+        free = ~active if self._refill else visit < 0
+        place_in_queue = tf.cumsum(tf.cast(free, tf.int32), exclusive=True)
+        enters = free & (place_in_queue < arrivals)
+        entered = tf.reduce_sum(tf.cast(enters, tf.int32))
+        return Value(
+            active=active | enters,
+            visit=tf.where(enters, presence.get("admitted") + place_in_queue, visit),
+            admitted=presence.get("admitted") + entered,
+            turned_away=presence.get("turned_away") + arrivals - entered,
+            arrival=arrival,
+        )
+
+
+def _part(state: Value, prefix: str) -> Value:
+    """The state of one part, which leaves no trace in `state` if it has no fields."""
+    present = any(name.startswith(f"{prefix}.") for name in state.as_dict)
+    return state.get(prefix) if present else Value()

@@ -1,0 +1,60 @@
+"""A log of every slate shown, kept inside the story as one more variable."""
+
+import numpy as np
+import pandas as pd
+
+from recsim_resr.entities import Feedback
+from recsim_resr.ng import Value, ValueDef, Variable, fields, tf
+from recsim_resr.stories import Story
+
+
+def impression_log(story: Story) -> Variable:
+    by_name = {variable.name: variable for variable in story.variables}
+    length, users = story.config["episode_length"], story.config["num_users"]
+    slate_size = story.config["slate_size"]
+    columns = {
+        **dict.fromkeys(("active", "departed"), (tf.bool, ())),
+        **dict.fromkeys(("user", "row", "choice"), (tf.int32, ())),
+        **dict.fromkeys(("reward", "consumed_time"), (tf.float32, ())),
+        "slate": (tf.int32, (slate_size,)),
+        "probability": (tf.float64, ()),
+    }
+
+    def start() -> Value:
+        return Value(
+            **{k: tf.zeros([length, users, *shape], dtype) for k, (dtype, shape) in columns.items()}
+        )
+
+    def write(log: Value, clock: Value, user_state: Value, response: Value, slate: Value) -> Value:
+        hidden = user_state.as_dict
+        no_chance = tf.fill([users, 1], tf.constant(np.nan, tf.float64))
+        step = {
+            **Feedback.read(response, slate_size)._asdict(),
+            "user": hidden.get("visit", tf.range(users)),
+            "row": hidden.get("user.row", hidden.get("row", tf.fill([users], -1))),
+            "slate": tf.convert_to_tensor(slate.get("doc_ranks")),
+            "probability": slate.as_dict.get("slate_probability", no_chance)[:, 0],
+        }
+        place = tf.reshape(clock.get("step"), [1, 1])
+        return Value(
+            **{k: tf.tensor_scatter_nd_update(log.get(k), place, step[k][None]) for k in columns}
+        )
+
+    log = Variable("impressions", fields(*columns))
+    sources = ("clock", "user state", "user response", "slate docs")
+    log.initial_value = ValueDef(start)
+    log.value = ValueDef(write, (log.previous, *(by_name[name].previous for name in sources)))
+    return log
+
+
+def impression_table(log: Value, story: Story) -> pd.DataFrame:
+    """One row per slate shown to an active user, with items under their original ids."""
+    arrays = log.map(np.asarray).as_dict
+    active = arrays["active"]
+    table = pd.DataFrame({"step": np.nonzero(active)[0], "user": arrays["user"][active]})
+    if story.world.user_ids is not None:
+        table["user_id"] = np.asarray(story.world.user_ids, str)[arrays["row"][active]]
+    table["slate"] = story.item_ids[arrays["slate"][active]].tolist()
+    for name in ("choice", "reward", "consumed_time", "departed", "probability"):
+        table[name] = arrays[name][active]
+    return table

@@ -1,0 +1,45 @@
+"""Weights that are drawn again for each run, so that one compiled program serves all seeds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+
+def zeros(*shape: int, trainable: bool = True) -> tf.Variable:
+    return tf.Variable(tf.zeros(shape), trainable=trainable)
+
+
+def counter() -> tf.Variable:
+    return tf.Variable(0, dtype=tf.int64, trainable=False)
+
+
+def draw_glorot(kernel: tf.Variable, rng: np.random.Generator) -> None:
+    """Keras' default initialiser. The last two axes are inputs and outputs."""
+    limit = np.sqrt(6 / (kernel.shape[-2] + kernel.shape[-1]))
+    kernel.assign(rng.uniform(-limit, limit, kernel.shape).astype(np.float32))
+
+
+def copy_weights(source: tf.Module, target: tf.Module) -> None:
+    for source_weight, target_weight in zip(source.variables, target.variables, strict=True):
+        target_weight.assign(source_weight)
+
+
+class Optimizer(tf.Module):
+    """A Keras optimiser whose state is found, and so saved, with its owner's variables."""
+
+    def __init__(
+        self, keras_optimizer: "tf.keras.optimizers.Optimizer", weights: Sequence[tf.Variable]
+    ) -> None:
+        super().__init__()
+        keras_optimizer.build(weights)
+        self.slots = list(keras_optimizer.variables)
+        self._apply = lambda gradients: keras_optimizer.apply_gradients(
+            zip(gradients, weights, strict=True)
+        )
+        self._differentiate = lambda tape, loss: tape.gradient(
+            loss, weights, unconnected_gradients=tf.UnconnectedGradients.ZERO
+        )
+
+    def minimize(self, loss: tf.Tensor, tape: tf.GradientTape) -> None:
+        self._apply([tf.convert_to_tensor(g) for g in self._differentiate(tape, loss)])

@@ -1,0 +1,135 @@
+"""Keyed randomness: every draw is a function of run seed, episode, step and a stable name.
+
+Entities create plain Edward2 random variables. Inside `keyed`, a tracer gives each one its value
+from a stateless generator, so stock entities become repeatable with no change.
+"""
+
+import collections
+import contextlib
+import contextvars
+import hashlib
+import random
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow_probability as tfp
+
+from recsim_resr.learning.sampling import uniform
+from recsim_resr.ng import ed, tf
+
+tfd = tfp.distributions
+_scope: contextvars.ContextVar[tuple[tf.Tensor, str] | None] = contextvars.ContextVar(
+    "random scope", default=None
+)
+
+
+def _words(*parts: object) -> np.ndarray:
+    digest = hashlib.blake2b(repr(parts).encode(), digest_size=8).digest()
+    return np.frombuffer(digest, "<i4")
+
+
+def run_generator(seed: int, name: str) -> np.random.Generator:
+    """For what is drawn once per run, such as the corpus and initial weights."""
+    return np.random.default_rng(_words(int(seed), name).view("<u4"))
+
+
+def episode_key(seed: int, episode: int, evaluation: bool = False) -> np.ndarray:
+    return _words(int(seed), int(episode), bool(evaluation))
+
+
+@contextlib.contextmanager
+def fixed_global_seed() -> Iterator[None]:
+    """Seeds what Keras initialisers draw from, and gives the caller's generators back after."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    tf.keras.utils.set_random_seed(0)
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+
+def key(name: str) -> tf.Tensor:
+    """A seed for stateless ops, particular to `name` in the current entity method and step."""
+    scope = _scope.get()
+    if scope is None:
+        # In an unkeyed story, behave as stock entities do.
+        return tf.random.uniform([2], maxval=tf.int32.max, dtype=tf.int32)
+    step_key, owner = scope
+    return tf.bitwise.bitwise_xor(step_key, _words(owner, name))
+
+
+@contextlib.contextmanager
+def keyed(step_key: tf.Tensor, owner: str) -> Iterator[None]:
+    drawn: collections.Counter[str] = collections.Counter()
+
+    def tracer(constructor: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        family = getattr(constructor, "__wrapped__", None)
+        if isinstance(family, type) and kwargs.get("value") is None:
+            parameters = {k: v for k, v in kwargs.items() if k not in ("value", "sample_shape")}
+            drawn[family.__name__] += 1
+            kwargs["value"] = _sample(
+                family(*args, **parameters),
+                kwargs.get("sample_shape", ()),
+                key(f"{family.__name__} {drawn[family.__name__]}"),
+            )
+        return ed.traceable(constructor)(*args, **kwargs)
+
+    token = _scope.set((step_key, owner))
+    try:
+        with ed.trace(tracer):
+            yield
+    finally:
+        _scope.reset(token)
+
+
+def _sample(distribution: Any, sample_shape: Any, seed: tf.Tensor) -> tf.Tensor:
+    """Inverts the CDF where that is easy.
+
+    TensorFlow's own samplers give other numbers under XLA than outside it, and only inversion
+    keeps two agents' draws close when their parameters are close, which sharpens paired tests.
+    """
+    quantile = _QUANTILES.get(type(distribution))
+    shape = distribution.batch_shape
+    if quantile is None or sample_shape != () or not shape.is_fully_defined():
+        return distribution.sample(sample_shape, seed=seed)
+    return tf.cast(quantile(distribution, uniform(shape, seed)), distribution.dtype)
+
+
+def _own_quantile(distribution: Any, level: tf.Tensor) -> tf.Tensor:
+    return distribution.quantile(tf.cast(level, distribution.dtype))
+
+
+def _bernoulli_quantile(distribution: Any, level: tf.Tensor) -> tf.Tensor:
+    return level < tf.cast(distribution.probs_parameter(), level.dtype)
+
+
+def _categorical_quantile(distribution: Any, level: tf.Tensor) -> tf.Tensor:
+    cumulative = tf.cumsum(tf.cast(distribution.probs_parameter(), level.dtype), axis=-1)
+    passed = cumulative[..., :-1] < level[..., None] * cumulative[..., -1:]
+    return tf.reduce_sum(tf.cast(passed, tf.int32), axis=-1)
+
+
+def _poisson_quantile(distribution: Any, level: tf.Tensor) -> tf.Tensor:
+    rate = tf.cast(distribution.rate_parameter(), tf.float64) + tf.zeros(level.shape, tf.float64)
+    target = tf.cast(level, tf.float64)
+
+    def add_term(k: tf.Tensor, log_mass: tf.Tensor, cdf: tf.Tensor, count: tf.Tensor) -> Any:
+        log_mass += tf.math.log(rate / k)
+        return k + 1, log_mass, cdf + tf.exp(log_mass), tf.where(cdf < target, k, count)
+
+    return tf.while_loop(
+        lambda k, log_mass, cdf, count: tf.reduce_any(cdf < target),
+        add_term,
+        (tf.constant(1.0, tf.float64), -rate, tf.exp(-rate), tf.zeros_like(rate)),
+    )[3]
+
+
+_QUANTILES = {
+    tfd.Normal: _own_quantile,
+    tfd.Uniform: _own_quantile,
+    tfd.Bernoulli: _bernoulli_quantile,
+    tfd.Categorical: _categorical_quantile,
+    tfd.Poisson: _poisson_quantile,
+}

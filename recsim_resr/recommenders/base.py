@@ -1,0 +1,98 @@
+"""The stock recommender contract, with the hidden parts of the world screened off."""
+
+import abc
+from typing import NamedTuple
+
+import numpy as np
+
+from recsim_resr.entities.corpora import STOCK_DOC_FIELDS
+from recsim_resr.entities.feedback import Feedback
+from recsim_resr.ng import BaseRecommender, Config, Value, ValueSpec, fields, replace, tf
+
+
+class Catalogue(NamedTuple):
+    """What any agent may know of the items. Row r is the item of rank r, for a whole run."""
+
+    features: tf.Tensor
+    available: tf.Tensor | None
+    """A mask [N], or None in a world where every item is always on offer."""
+
+
+class SlateRecommender(BaseRecommender):
+    """Subclasses implement `rank`, and `state_spec`, `initial_state` and `observe` if they learn.
+
+    Slates must carry every document field for the user's sake, hidden ones too. This class
+    gathers them, so a subclass never holds one.
+    """
+
+    def __init__(self, config: Config, name: str = "Recommender") -> None:
+        super().__init__(config, name=name)
+        self._doc_fields = tuple(config.get("doc_fields", STOCK_DOC_FIELDS))
+        self._logs_probability = config.get("log_impressions", False)
+        self.frozen: bool = config.get("frozen", False)
+
+    @abc.abstractmethod
+    def rank(self, state: Value, user_obs: Value, catalogue: Catalogue) -> tf.Tensor:
+        """Each slot's slate: [U, K] distinct ranks of available items, counted from 0."""
+
+    def observe(self, state: Value, feedback: Feedback, slate: tf.Tensor) -> Value:
+        """The next state, after users responded to the ranks `slate`. Learning happens here."""
+        return state
+
+    def slate_probability(
+        self, state: Value, user_obs: Value, catalogue: Catalogue, slate: tf.Tensor
+    ) -> tf.Tensor:
+        """The chance that the policy shows `slate`, in this order; NaN where it has none."""
+        return tf.constant(np.nan, tf.float64)
+
+    def summary(self, state: Value) -> dict[str, float]:
+        """Columns to add to the episode's row of results, from the final state."""
+        return {}
+
+    def state_spec(self) -> ValueSpec:
+        return fields()
+
+    def initial_state(self) -> Value:
+        return Value()
+
+    def specs(self) -> ValueSpec:
+        logged = ["slate_probability"] if self._logs_probability else []
+        slate = fields("doc_ranks", *self._doc_fields, *logged)
+        return ValueSpec(state=self.state_spec(), slate=slate)
+
+    def next_state(self, previous_state: Value, user_response: Value, slate_docs: Value) -> Value:
+        return self.observe(
+            previous_state.map(tf.convert_to_tensor),
+            Feedback.read(user_response, self._slate_size),
+            tf.convert_to_tensor(slate_docs.get("doc_ranks")),
+        )
+
+    def slate_docs(self, previous_state: Value, user_obs: Value, available_docs: Value) -> Value:
+        state = previous_state.map(tf.convert_to_tensor)
+        docs = available_docs.map(tf.convert_to_tensor)
+        user_obs = user_obs.map(tf.convert_to_tensor)
+        if "active" not in user_obs.as_dict:
+            user_obs = replace(user_obs, active=tf.ones(self._num_users, tf.bool))
+        catalogue = self._catalogue(docs)
+        ranks = tf.ensure_shape(
+            tf.cast(self.rank(state, user_obs, catalogue), tf.int32),
+            [self._num_users, self._slate_size],
+        )
+        slate = docs.at(*self._doc_fields).map(lambda field: tf.gather(field, ranks))
+        if self._logs_probability:
+            # Stock users expect every slate field to have an entry per position.
+            chance = tf.cast(self.slate_probability(state, user_obs, catalogue, ranks), tf.float64)
+            slate = replace(slate, slate_probability=tf.broadcast_to(chance[..., None], ranks.shape))
+        return replace(slate, doc_ranks=ranks)
+
+    def _catalogue(self, docs: Value) -> Catalogue:
+        available = docs.as_dict.get("doc_available")
+        return Catalogue(
+            docs.get("doc_features"), None if available is None else tf.cast(available, tf.bool)
+        )
+
+
+def count_available(catalogue: Catalogue) -> tf.Tensor | int:
+    if catalogue.available is None:
+        return catalogue.features.shape[0]
+    return tf.reduce_sum(tf.cast(catalogue.available, tf.int32))

@@ -1,0 +1,77 @@
+"""Policies that don't learn: the floor and the ceiling."""
+
+import numpy as np
+
+from recsim_resr.entities.feedback import Feedback
+from recsim_resr.learning.chunks import map_rows, users_per_chunk
+from recsim_resr.learning.slates import random_slate, random_slate_probability
+from recsim_resr.ng import Config, Value, ValueSpec, ed, fields, tf
+from recsim_resr.recommenders.base import Catalogue, SlateRecommender, count_available
+
+
+class RandomRecommender(SlateRecommender):
+    """Uniform slates of distinct items."""
+
+    def state_spec(self) -> ValueSpec:
+        return fields("slate_draws")
+
+    def initial_state(self) -> Value:
+        return Value(slate_draws=ed.Uniform(low=tf.zeros([self._num_users, self._slate_size])))
+
+    def observe(self, state: Value, feedback: Feedback, slate: tf.Tensor) -> Value:
+        return self.initial_state()
+
+    def rank(self, state: Value, user_obs: Value, catalogue: Catalogue) -> tf.Tensor:
+        return random_slate(state.get("slate_draws"), self._num_docs, catalogue.available)
+
+    def slate_probability(
+        self, state: Value, user_obs: Value, catalogue: Catalogue, slate: tf.Tensor
+    ) -> tf.Tensor:
+        return random_slate_probability(count_available(catalogue), self._slate_size)
+
+
+class OracleRecommender(SlateRecommender):
+    """Shows the items that the true user state likes best; needs `reveal_user_state`.
+
+    With `good_only`, bad items only fill slots that good ones can't.
+    """
+
+    def __init__(self, config: Config, good_only: bool = True) -> None:
+        super().__init__(config)
+        self._good_only = good_only
+        self._likes_nearby_items = config.get("affinity") == "distance"
+
+    def _catalogue(self, docs: Value) -> Catalogue:
+        features, available = super()._catalogue(docs)
+        if not self._good_only:
+            return Catalogue(features, available)
+        offered = tf.ones(self._num_docs, tf.bool) if available is None else available
+        good = offered & (docs.get("doc_quality") >= 0)
+        quality = tf.where(offered, docs.get("doc_quality"), -np.inf)
+        least_bad = quality >= tf.math.top_k(quality, self._slate_size).values[-1]
+        return Catalogue(features, good | least_bad)
+
+    def rank(self, state: Value, user_obs: Value, catalogue: Catalogue) -> tf.Tensor:
+        features = catalogue.features
+        # −‖s − x‖ orders items as s·x − ‖x‖²/2 does.
+        offset = -0.5 * tf.reduce_sum(features**2, axis=1) if self._likes_nearby_items else 0.0
+        if catalogue.available is not None:
+            offset = tf.where(catalogue.available, offset, -np.inf)
+
+        def best_items(interests: tf.Tensor) -> tf.Tensor:
+            scores = tf.matmul(interests, features, transpose_b=True) + offset
+            return tf.math.top_k(scores, self._slate_size).indices
+
+        unused = tf.zeros([self._num_users, self._slate_size])
+        return map_rows(
+            best_items,
+            user_obs.get("user_interests"),
+            user_obs.get("active"),
+            random_slate(unused, self._num_docs, catalogue.available),
+            users_per_chunk(self._num_docs),
+        )
+
+    def slate_probability(
+        self, state: Value, user_obs: Value, catalogue: Catalogue, slate: tf.Tensor
+    ) -> tf.Tensor:
+        return tf.constant(1.0)

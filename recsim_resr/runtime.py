@@ -1,0 +1,94 @@
+"""Runs a story one episode at a time, on the stock `TFRuntime`."""
+
+import logging
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pandas as pd
+
+from recsim_resr.errors import UserError
+from recsim_resr.impressions import impression_log, impression_table
+from recsim_resr.ng import Entity, TFRuntime, Value, tf
+from recsim_resr.stories import Story
+
+Runtime = Literal["compiled", "graph", "eager"]
+_KEPT = ("metrics state", "recommender state", "available docs", "impressions")
+_UNKEYED_OP = re.compile("Random(Uniform|StandardNormal|Poisson|Gamma|Shuffle)|Multinomial$")
+
+
+@dataclass(frozen=True)
+class Episode:
+    row: dict[str, float]
+    """Reward, CTR, users and the other metrics."""
+    final: dict[str, Value]
+    """The last metrics state, recommender state and available docs."""
+    impressions: pd.DataFrame | None
+
+
+class Simulation:
+    """With the `compiled` runtime, a whole episode, learning included, is one XLA program."""
+
+    def __init__(self, story: Story, runtime: Runtime = "compiled") -> None:
+        self.story = story
+        extra = [impression_log(story)] if story.config.get("log_impressions") else []
+        stock = TFRuntime(story.network(extra), graph_compile=runtime == "graph")
+
+        def execute() -> dict[str, dict[str, tf.Tensor]]:
+            # Metrics and learner see each step one step late, so T slates take T steps past the
+            # initial one. The slate drawn in the last is never counted.
+            final = stock.execute(story.config["episode_length"])
+            return {k: final[k].map(tf.convert_to_tensor).as_dict for k in _KEPT if k in final}
+
+        self.program = compile_story(execute, story) if runtime == "compiled" else execute
+        if runtime == "compiled":
+            _warn_of_unkeyed_draws(self.program.get_concrete_function().graph)
+
+    def run_episode(self, episode: int) -> Episode:
+        """Episodes count from 1. The number keys the draws; learning carries on from before."""
+        story = self.story
+        story.start_episode(episode)
+        final = {name: Value(**value) for name, value in call(self.program).items()}
+        row = story.metrics.summary(final["metrics state"])
+        if hasattr(story.recommender, "summary"):
+            row |= story.recommender.summary(final.get("recommender state", Value()))
+        log = final.pop("impressions", None)
+        return Episode(row, final, None if log is None else impression_table(log, story))
+
+
+def compile_story(function: Callable[..., Any], story: Story) -> Any:
+    # AutoGraph takes seconds, and only entities written elsewhere may rely on it.
+    parts = [part for entity in story.entities.values() for part in (entity, *entity.submodules)]
+    foreign = any(
+        isinstance(part, Entity) and not type(part).__module__.startswith("recsim_")
+        for part in parts
+    )
+    return tf.function(function, jit_compile=True, autograph=foreign)
+
+
+def call(program: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls a program, and explains a refusal by XLA."""
+    try:
+        return program(*arguments)
+    except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError) as error:
+        if not re.search("XLA|tf2xla", error.message):
+            raise
+        operation = re.search(r"No registered '(\w+)'", error.message)
+        cause = f"the operation {operation[1]}" if operation else error.message.splitlines()[0]
+        raise UserError(
+            f"XLA can't compile an entity of this story: {cause}. "
+            "Run it with --runtime graph, or --runtime eager to debug it."
+        ) from error
+
+
+def _warn_of_unkeyed_draws(graph: tf.Graph) -> None:
+    definition = graph.as_graph_def()
+    nodes = [*definition.node, *(n for f in definition.library.function for n in f.node_def)]
+    unkeyed = sorted({node.op for node in nodes if _UNKEYED_OP.match(node.op)})
+    if unkeyed:
+        logging.getLogger("recsim_resr").warning(
+            "An entity draws from tf.random (%s), so a seed won't repeat its results. "
+            "Use Edward2 random variables, which are keyed.",
+            ", ".join(unkeyed),
+        )

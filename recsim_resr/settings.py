@@ -1,0 +1,50 @@
+"""Typed settings of scenarios and agents, and how `--set` values become them."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, TypeVar
+
+import pydantic
+
+from recsim_resr.errors import UserError
+
+Fraction = Annotated[float, pydantic.Field(ge=0, le=1)]
+
+
+class BaseSettings(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class AgentSettings(BaseSettings):
+    def check(self, config: Mapping[str, Any]) -> None:
+        """Raises UserError if the agent can't run in a world with this config."""
+
+    def memory(self, config: Mapping[str, Any]) -> dict[str, float]:
+        """Rough bytes needed, under the names of the settings that drive them."""
+        return {}
+
+
+SettingsT = TypeVar("SettingsT", bound=BaseSettings)
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
+    choices = sorted(known)
+    nearest = difflib.get_close_matches(name, choices, n=1, cutoff=0.5)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Known: {', '.join(choices) or 'none'}."
+    return UserError(f"Unknown {kind} {name!r}. {hint}")
+
+
+def parse(schema: type[SettingsT], values: Mapping[str, Any], prefix: str = "") -> SettingsT:
+    for key in values:
+        if key not in schema.model_fields:
+            raise unknown("setting", prefix + key, (prefix + name for name in schema.model_fields))
+    try:
+        return schema(**values)
+    except pydantic.ValidationError as error:
+        problem = error.errors()[0]
+        reason = problem["msg"].removeprefix("Value error, ")
+        if problem["loc"]:
+            reason = f"{prefix}{problem['loc'][0]}={problem['input']}: {reason}"
+        raise UserError(f"Bad setting: {reason}.") from None

@@ -1,0 +1,147 @@
+"""The stock `recs_story`, with a clock that keys its randomness."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from recsim_resr import faults, randomness, weights_io
+from recsim_resr.errors import UserError
+from recsim_resr.ng import (
+    BaseRecommender,
+    Config,
+    Entity,
+    Network,
+    Value,
+    ValueDef,
+    Variable,
+    current,
+    fields,
+    recs_story,
+    tf,
+)
+from recsim_resr.worlds import World
+
+
+class Clock(Entity):
+    def __init__(self) -> None:
+        super().__init__(name="Clock")
+        self.episode_key = tf.Variable(tf.zeros(2, tf.int32), trainable=False)
+
+    def variable(self) -> Variable:
+        clock = Variable("clock", fields("key", "step"))
+        clock.initial_value = ValueDef(
+            lambda: Value(key=tf.convert_to_tensor(self.episode_key), step=tf.constant(0))
+        )
+        clock.value = ValueDef(
+            lambda before: Value(key=before.get("key"), step=before.get("step") + 1),
+            (clock.previous,),
+        )
+        return clock
+
+
+def step_key(episode_key: tf.Tensor, step: tf.Tensor | int) -> tf.Tensor:
+    return episode_key + tf.stack([0, step])
+
+
+def _keyed(original: Variable, clock: Variable) -> Variable:
+    """A copy of `original` whose draws follow the clock, and whose faults are explained."""
+    now = current(clock)
+
+    def convert(definition: ValueDef) -> ValueDef:
+        def compute(time: Value, *inputs: Value) -> Value:
+            with randomness.keyed(step_key(time.get("key"), time.get("step")), original.name):
+                try:
+                    value = definition.fn(*inputs)
+                except UserError:
+                    raise
+                except Exception as error:
+                    raise faults.explain(error, definition.fn) from error
+            faults.check_fields(value, original.spec, definition.fn)
+            return value
+
+        return ValueDef(compute, (now, *definition.dependencies))
+
+    variable = Variable(original.name, original.spec)
+    variable.initial_value = convert(original.initial_value)
+    variable.value = convert(original.value)
+    return variable
+
+
+class Story:
+    """A world and a recommender, wired together. `variables` run on the stock `TFRuntime`.
+
+    `options` join the config: `frozen`, `reveal_user_state`, `log_impressions`.
+    """
+
+    def __init__(
+        self, world: World, recommender: Callable[[Config], BaseRecommender], **options: Any
+    ) -> None:
+        self.world = world
+        self.config = {**world.config, **options}
+        # Layers that initialise themselves do so alike in every process.
+        with randomness.fixed_global_seed():
+            self.corpus = world.corpus(self.config)
+            self.config["doc_fields"] = tuple(self.corpus.specs().get("available_docs").as_dict)
+            self.user = world.user(self.config)
+            self.metrics = world.metrics(self.config)
+            self.recommender = recommender(self.config)
+        self._clock = Clock()
+        clock = self._clock.variable()
+        wired = recs_story(
+            self.config,
+            lambda _: self.user,
+            lambda _: self.corpus,
+            lambda _: self.recommender,
+            lambda _: self.metrics,
+        )
+        self.variables = [clock, *(_keyed(variable, clock) for variable in wired)]
+        # Zeros, such as an empty replay buffer, need no copy.
+        self._as_built = [
+            (variable, value if value.any() else None)
+            for entity in self.entities.values()
+            for variable in entity.variables
+            for value in [np.asarray(variable.numpy())]
+        ]
+        self.start_run(0)
+
+    @property
+    def entities(self) -> dict[str, Entity]:
+        names = ("corpus", "user", "metrics", "recommender")
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def item_ids(self) -> np.ndarray:
+        """The original id of each rank, or else its `doc_id`, as text."""
+        ids = self.world.item_ids
+        return np.asarray(range(1, self.config["num_docs"] + 1) if ids is None else ids).astype(str)
+
+    def network(self, extra: Sequence[Variable] = ()) -> Network:
+        return Network([*self.variables, *extra])
+
+    def start_run(self, seed: int) -> None:
+        """Forgets all learning, and lets entities redraw what they keep for a whole run."""
+        self._seed = seed
+        for variable, value in self._as_built:
+            variable.assign(tf.zeros_like(variable) if value is None else value)
+        for role, entity in self.entities.items():
+            if hasattr(entity, "start_run"):
+                entity.start_run(randomness.run_generator(seed, role))
+        self.start_episode(1)
+
+    def start_episode(self, episode: int) -> None:
+        """A frozen recommender meets other users than any that it was trained on."""
+        frozen = self.config.get("frozen", False)
+        self._clock.episode_key.assign(randomness.episode_key(self._seed, episode, frozen))
+
+    def export_state(self) -> dict[str, np.ndarray]:
+        return {
+            f"{role}/{name}": array
+            for role, entity in self.entities.items()
+            for name, array in weights_io.export_state(entity).items()
+        }
+
+    def import_state(self, state: Mapping[str, np.ndarray], only: str | None = None) -> None:
+        for role, entity in self.entities.items():
+            if only in (None, role):
+                weights_io.import_state(entity, weights_io.with_prefix_removed(state, f"{role}/"))

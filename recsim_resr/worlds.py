@@ -1,0 +1,113 @@
+"""What a scenario file builds, and the settings that scenarios share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+
+from recsim_resr.entities import (
+    ClickDrivenArrival,
+    EpisodeMetrics,
+    FatigueDeparture,
+    Population,
+    QualityDrivenUser,
+)
+from recsim_resr.learning.replay import MAX_EXACT_INTEGER
+from recsim_resr.ng import Config, Corpus, Entity, RecsMetricsBase, User
+from recsim_resr.settings import BaseSettings
+
+
+@dataclass(frozen=True)
+class World:
+    """The arguments of the stock `recs_story`, less the recommender."""
+
+    config: Config
+    user: Callable[[Config], User]
+    corpus: Callable[[Config], Corpus]
+    metrics: Callable[[Config], RecsMetricsBase] = EpisodeMetrics
+    item_ids: Sequence[str] | None = None
+    titles: Sequence[str] | None = None
+    user_ids: Sequence[str] | None = None
+    """Names for the rows that `EmbeddedInterests` draws."""
+
+
+class WorldSettings(BaseSettings):
+    slate_size: int = Field(2, ge=1, le=50)
+    """K, the items shown at a time."""
+    max_users: PositiveInt = 100
+    """Slots; without refill, also the most visitors that an episode can have."""
+    episode_length: int = Field(100, ge=1, le=10_000_000)
+    """Steps in an episode."""
+
+    def config(self, num_items: int, feature_size: int, **extra: Any) -> dict[str, Any]:
+        """The config dictionary that entities take, with the stock key names."""
+        return {
+            "slate_size": self.slate_size,
+            "num_users": self.max_users,
+            "num_docs": num_items,
+            "num_topics": feature_size,
+            "episode_length": self.episode_length,
+            **extra,
+        }
+
+
+class PopulationSettings(WorldSettings):
+    """The thesis' users, arrival and departure (A.2.1)."""
+
+    no_click_logit: float | None = 5.2
+    """The logit of clicking nothing."""
+    sensitivity: float = 0.1
+    """η, how far a click moves a user."""
+    growth: float = Field(0.01, gt=-1, lt=1)
+    """δ, by which a good item scales a user's state up and a bad one down."""
+    noise_sd: NonNegativeFloat = 0.0
+    """The spread of the transition noise ξ."""
+    reward: Literal["click", "time"] = "click"
+    """1 per click, or the consumed time."""
+    initial_users: NonNegativeInt = 4
+    """Users present at the first step."""
+    arrival_rate: float = Field(0.5, ge=0, le=1000)
+    """τ, the arrivals expected per click."""
+    fatigue_tolerance: float = 4.0
+    """b, the fatigue at which half of users leave in a step."""
+    refill: bool = False
+    """Whether a slot takes a new visitor after its user has left."""
+    quality_sd: NonNegativeFloat = 0.1
+    """The spread of item quality."""
+
+    @model_validator(mode="after")
+    def _initial_users_fit(self) -> Self:
+        if self.initial_users > self.max_users:
+            raise ValueError(
+                f"initial_users={self.initial_users} is more than max_users={self.max_users}"
+            )
+        return self
+
+    def user_arguments(self) -> dict[str, Any]:
+        """Keyword arguments for `QualityDrivenUser` or a subclass."""
+        names = {"no_click_logit", "sensitivity", "growth", "noise_sd", "reward"}
+        return self.model_dump(include=names, exclude_none=True)
+
+    def population(
+        self,
+        config: Config,
+        user: User | None = None,
+        arrival: Entity | None = None,
+        departure: Entity | None = None,
+    ) -> Population:
+        """The thesis' population under these settings, with any part swapped for another."""
+        return Population(
+            config,
+            user or QualityDrivenUser(config, **self.user_arguments()),
+            arrival or ClickDrivenArrival(config, self.initial_users, self.arrival_rate),
+            departure or FatigueDeparture(config, self.fatigue_tolerance),
+            self.refill,
+        )
+
+
+class SyntheticSettings(PopulationSettings):
+    num_items: int = Field(100, ge=1, le=MAX_EXACT_INTEGER)
+    """N, the size of the corpus."""
+    num_topics: int = Field(10, ge=2)
+    """D, the number of topics, which is also the length of item features and user states."""

@@ -1,0 +1,1 @@
+"""Built-in scenarios, one file each. Copy one to start your own."""
