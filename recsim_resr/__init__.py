@@ -10,17 +10,27 @@ from recsim_resr.compat import stack
 from recsim_resr.errors import UserError
 
 if TYPE_CHECKING:
-    from recsim_resr.experiments.commands import compare, evaluate, run, simulation
+    from recsim_resr.experiments.commands import compare, evaluate, make_env, run, simulation
     from recsim_resr.experiments.serving import load_policy
     from recsim_resr.experiments.tables import load_results
 
 stack.apply()
 
-__all__ = ["UserError", "compare", "evaluate", "load_policy", "load_results", "run", "simulation"]
+__all__ = [
+    "UserError",
+    "compare",
+    "evaluate",
+    "load_policy",
+    "load_results",
+    "make_env",
+    "run",
+    "simulation",
+]
 
 _MODULES = {
     "compare": "experiments.commands",
     "evaluate": "experiments.commands",
+    "make_env": "experiments.commands",
     "run": "experiments.commands",
     "simulation": "experiments.commands",
     "load_policy": "experiments.serving",

@@ -54,7 +54,7 @@ def impression_table(log: Value, story: Story) -> pd.DataFrame:
     table = pd.DataFrame({"step": np.nonzero(active)[0], "user": arrays["user"][active]})
     if story.world.user_ids is not None:
         table["user_id"] = np.asarray(story.world.user_ids, str)[arrays["row"][active]]
-    table["slate"] = story.item_ids[arrays["slate"][active]].tolist()
+    table["slate"] = story.world.ids()[arrays["slate"][active]].tolist()
     for name in ("choice", "reward", "consumed_time", "departed", "probability"):
         table[name] = arrays[name][active]
     return table

@@ -110,12 +110,6 @@ class Story:
         names = ("corpus", "user", "metrics", "recommender")
         return {name: getattr(self, name) for name in names}
 
-    @property
-    def item_ids(self) -> np.ndarray:
-        """The original id of each rank, or else its `doc_id`, as text."""
-        ids = self.world.item_ids
-        return np.asarray(range(1, self.config["num_docs"] + 1) if ids is None else ids).astype(str)
-
     def network(self, extra: Sequence[Variable] = ()) -> Network:
         return Network([*self.variables, *extra])
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from recsim_resr.entities import (
@@ -26,10 +27,15 @@ class World:
     user: Callable[[Config], User]
     corpus: Callable[[Config], Corpus]
     metrics: Callable[[Config], RecsMetricsBase] = EpisodeMetrics
-    item_ids: Sequence[str] | None = None
-    titles: Sequence[str] | None = None
-    user_ids: Sequence[str] | None = None
+    item_ids: Sequence[str] | np.ndarray | None = None
+    titles: Sequence[str] | np.ndarray | None = None
+    user_ids: Sequence[str] | np.ndarray | None = None
     """Names for the rows that `EmbeddedInterests` draws."""
+
+    def ids(self) -> np.ndarray:
+        """The original id of each rank, or else its `doc_id`, as text."""
+        ids = range(1, self.config["num_docs"] + 1) if self.item_ids is None else self.item_ids
+        return np.asarray(ids).astype(str)
 
 
 class WorldSettings(BaseSettings):

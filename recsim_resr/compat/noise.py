@@ -4,6 +4,7 @@ import contextlib
 import io
 import logging
 import os
+import warnings
 
 
 def import_upstream_quietly() -> None:
@@ -14,3 +15,5 @@ def import_upstream_quietly() -> None:
     import tensorflow as tf
 
     tf.get_logger().setLevel(logging.ERROR)
+    # Gym switches deprecation warnings on, and TensorFlow Probability sets some off.
+    warnings.filterwarnings("ignore", category=DeprecationWarning)

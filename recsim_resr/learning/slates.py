@@ -44,28 +44,29 @@ def greedy_slate(
     affinity: tf.Tensor, q: tf.Tensor, size: int, available: tf.Tensor | None = None
 ) -> tf.Tensor:
     """Each slot in turn takes the unused item with the largest u·qₖ (§4.4). Returns [U, K]."""
-    return _fill_in_turn(_masked(_utility(affinity)[:, None] * q, available), size)
+    scores = _masked(_utility(affinity)[:, None] * q, available)
+    return _take_in_turn([scores[:, slot % q.shape[1]] for slot in range(size)])
 
 
-def _fill_in_turn(scores: tf.Tensor, size: int) -> tf.Tensor:
-    candidates = tf.math.top_k(scores, size).indices
-    if scores.shape[1] == 1:
-        return candidates[:, 0]
-    slate = candidates[:, 0, :1]
-    for slot in range(1, size):
-        best = candidates[:, slot, slot]
-        for rank in reversed(range(slot)):
-            item = candidates[:, slot, rank]
-            best = tf.where(tf.reduce_any(slate == item[:, None], axis=1), best, item)
-        slate = tf.concat([slate, best[:, None]], axis=1)
-    return slate
+def top_k(scores: tf.Tensor, size: int) -> tf.Tensor:
+    """Where the K largest of the last axis are. XLA often makes a full sort of `tf.math.top_k`."""
+    return _take_in_turn([scores] * size)
+
+
+def _take_in_turn(scores_by_slot: list[tf.Tensor]) -> tf.Tensor:
+    taken: list[tf.Tensor] = []
+    for scores in scores_by_slot:
+        for item in taken:
+            scores = tf.where(tf.range(scores.shape[-1]) == item[..., None], -np.inf, scores)
+        taken.append(tf.argmax(scores, axis=-1, output_type=tf.int32))
+    return tf.stack(taken, axis=-1)
 
 
 def _best_assignment(scores: tf.Tensor, size: int) -> tf.Tensor:
     """Distinct items with the largest total score. A slot needs only its own best K items."""
-    top = tf.math.top_k(scores, size)
     if scores.shape[1] == 1:
-        return top.indices[:, 0]
+        return top_k(scores[:, 0], size)
+    top = tf.math.top_k(scores, size)  # with both outputs in use, XLA sorts only the top
     picks = np.array(list(itertools.product(range(size), repeat=size))) + size * np.arange(size)
     users = scores.shape[0]
     items = tf.gather(tf.reshape(top.indices, [users, -1]), picks, axis=1)

@@ -4,7 +4,7 @@ import numpy as np
 
 from recsim_resr.entities.feedback import Feedback
 from recsim_resr.learning.chunks import map_rows, users_per_chunk
-from recsim_resr.learning.slates import random_slate, random_slate_probability
+from recsim_resr.learning.slates import random_slate, random_slate_probability, top_k
 from recsim_resr.ng import Config, Value, ValueSpec, ed, fields, tf
 from recsim_resr.recommenders.base import Catalogue, SlateRecommender, count_available
 
@@ -48,7 +48,7 @@ class OracleRecommender(SlateRecommender):
         offered = tf.ones(self._num_docs, tf.bool) if available is None else available
         good = offered & (docs.get("doc_quality") >= 0)
         quality = tf.where(offered, docs.get("doc_quality"), -np.inf)
-        least_bad = quality >= tf.math.top_k(quality, self._slate_size).values[-1]
+        least_bad = quality >= tf.gather(quality, top_k(quality, self._slate_size)[-1])
         return Catalogue(features, good | least_bad)
 
     def rank(self, state: Value, user_obs: Value, catalogue: Catalogue) -> tf.Tensor:
@@ -60,7 +60,7 @@ class OracleRecommender(SlateRecommender):
 
         def best_items(interests: tf.Tensor) -> tf.Tensor:
             scores = tf.matmul(interests, features, transpose_b=True) + offset
-            return tf.math.top_k(scores, self._slate_size).indices
+            return top_k(scores, self._slate_size)
 
         unused = tf.zeros([self._num_users, self._slate_size])
         return map_rows(

@@ -11,7 +11,6 @@ from recsim_resr.learning.slates import MAX_EXACT_SLOTS
 from recsim_resr.settings import AgentSettings, Fraction
 
 
-
 class ResrSettings(AgentSettings):
     heads: PositiveInt = 10
     """B, the number of Q heads. With 1, that head fills every slot."""
@@ -43,7 +42,7 @@ class ResrSettings(AgentSettings):
     """α_CE, the weight of the choice loss."""
     diversity_weight: NonNegativeFloat = 0.0
     """α_div, the weight of the diversification loss."""
-    diversity_items: PositiveInt = 100
+    diversity_items: PositiveInt = 32
     """Items that heads are compared on in an update; sampled, if the corpus has more."""
     epsilon_start: Fraction = 0.0
     """The chance of a random slate at step 0."""

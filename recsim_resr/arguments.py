@@ -1,0 +1,112 @@
+"""The command line's grammar. Each option is named after the library argument that it fills."""
+
+import argparse
+from typing import Any
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _seeds(text: str) -> list[int]:
+    try:
+        return [int(seed) for seed in _names(text)]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list like 0,1,2") from None
+
+
+class _Pairs(argparse.Action):
+    """Collects KEY=VALUE into a dictionary, passing each value through `const`."""
+
+    def __call__(self, parser: Any, namespace: Any, text: Any, option: Any = None) -> None:
+        key, equals, value = text.partition("=")
+        if not equals:
+            parser.error(f"{option} takes {self.metavar}, not {text!r}")
+        vars(namespace).setdefault(self.dest, {})[key.strip()] = self.const(value)
+
+
+def _add_common(command: argparse.ArgumentParser, episodes: int) -> None:
+    add = command.add_argument
+    add("--episodes", type=int, metavar="N", help=f"episodes per run (default {episodes})")
+    add("--data", metavar="PATH", help="MovieLens folder, zip or name; ratings file; or .npz")
+    add(
+        "--set",
+        dest="settings",
+        action=_Pairs,
+        const=str.strip,
+        metavar="KEY=VALUE",
+        help="a scenario setting, or agent.KEY=VALUE; `list NAME` shows them",
+    )
+    add("--out", metavar="DIR", help="run folder, resumed if it exists (default: under runs/)")
+    add("--runtime", choices=["compiled", "graph", "eager"], help="default: compiled")
+    add("--impressions", action="store_true", help="write every slate shown, as Parquet")
+    add("--checkpoint-seconds", type=float, metavar="S", help="time between saves (default 15)")
+
+
+def _add_workers(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--workers", type=int, metavar="N", help="processes (default: all cores)")
+    command.add_argument("--cluster", metavar="ADDRESS|local", help="run on a Dask cluster")
+
+
+def _add_report(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--level", type=float, help="reward whose time to reach is reported")
+    command.add_argument("--tensorboard", action="store_true", help="also write its scalars")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="recsim-resr", description="Train and compare slate recommenders in RecSim NG."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        # Options left out stay out, so that the library's defaults are the only ones.
+        return commands.add_parser(
+            name, help=summary, description=summary, argument_default=argparse.SUPPRESS
+        )
+
+    listing = command("list", "Show the scenarios and agents, or the settings of one.")
+    listing.add_argument("name", nargs="?", default=None, help="a built-in name or a Python file")
+
+    run = command("run", "Train one agent with one seed.")
+    run.add_argument("scenario", help="a built-in name or a Python file")
+    run.add_argument("--agent", required=True, help="a built-in name or a Python file")
+    run.add_argument("--seed", type=int, metavar="N", help="default 0")
+    _add_common(run, 220)
+
+    compare = command("compare", "Train agents on paired seeds, and write a report.")
+    compare.add_argument("scenario", help="a built-in name or a Python file")
+    compare.add_argument(
+        "--agents",
+        type=_names,
+        metavar="A,B",
+        help="names or files, each with optional :KEY=VALUE (default random,slateq,resr)",
+    )
+    compare.add_argument("--seeds", type=_seeds, metavar="0,1,2", help="default 0,1,2")
+    compare.add_argument(
+        "--grid", action=_Pairs, const=_names, metavar="KEY=A,B", help="sweep a setting"
+    )
+    _add_common(compare, 220)
+    _add_workers(compare)
+    _add_report(compare)
+
+    evaluate = command("evaluate", "Run a folder's trained agents, frozen, on fresh users.")
+    evaluate.add_argument("trained", metavar="DIR")
+    evaluate.add_argument("--scenario", help="another scenario, or the file that was trained in")
+    evaluate.add_argument(
+        "--agent-file", dest="agent_files", action="append", help="an agent file that was trained"
+    )
+    _add_common(evaluate, 20)
+    _add_workers(evaluate)
+
+    report = command("report", "Redraw a run folder's report, finished or not.")
+    report.add_argument("folder", metavar="DIR")
+    _add_report(report)
+
+    embed = command("embed", "Learn user and item embeddings from ratings.")
+    embed.add_argument("source", metavar="PATH", help="MovieLens folder, zip or name; ratings file")
+    embed.add_argument("--method", choices=["factorization", "thesis"], help="default: the first")
+    embed.add_argument("--title-model", metavar="NAME|DIR", help="default FacebookAI/roberta-base")
+    embed.add_argument("--seed", type=int, metavar="N")
+    embed.add_argument("--out", required=True, metavar="FILE.npz")
+    return parser

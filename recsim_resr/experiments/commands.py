@@ -1,0 +1,136 @@
+"""The library calls behind `run`, `compare` and `evaluate`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from recsim_resr.errors import UserError
+from recsim_resr.experiments import plan as planning
+from recsim_resr.experiments import plugins, saved
+from recsim_resr.experiments.execution import execute
+from recsim_resr.experiments.folder import RunFolder, run_keys
+from recsim_resr.experiments.results import Results
+from recsim_resr.experiments.setups import Configured, Setup, build_world
+from recsim_resr.interop.gymnasium_env import StoryEnv
+from recsim_resr.runtime import Runtime, Simulation
+
+Source = str | Path
+
+
+def compare(
+    scenario: Source,
+    agents: Sequence[Source] = ("random", "slateq", "resr"),
+    seeds: Sequence[int] = (0, 1, 2),
+    *,
+    episodes: int = 220,
+    data: Source | None = None,
+    settings: Mapping[str, Any] | None = None,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    out: Source | None = None,
+    runtime: Runtime = "compiled",
+    impressions: bool = False,
+    workers: int | None = None,
+    cluster: str | None = None,
+    checkpoint_seconds: float = 15.0,
+    progress: bool = True,
+) -> Results:
+    """Runs agents × seeds × grid, or resumes them in `out`. Failed runs are in `.failures`."""
+    variants, configured = planning.configure(scenario, agents, settings or {}, grid or {})
+    plan = planning.make_plan(variants, configured, seeds, episodes, data, runtime, impressions)
+    return execute(
+        plan,
+        out,
+        workers=workers,
+        cluster=cluster,
+        checkpoint_seconds=checkpoint_seconds,
+        progress=progress,
+    )
+
+
+def run(scenario: Source, agent: Source, seed: int = 0, **options: Any) -> Results:
+    """One run, with the options of `compare`. Raises UserError if it fails."""
+    results = compare(scenario, [agent], [seed], **options)
+    if results.failures:
+        raise UserError(results.failures[0].message)
+    return results
+
+
+def evaluate(
+    trained: Source,
+    *,
+    scenario: Source | None = None,
+    agent_files: Sequence[Source] = (),
+    episodes: int = 20,
+    data: Source | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: Source | None = None,
+    runtime: Runtime = "compiled",
+    impressions: bool = False,
+    **execution: Any,
+) -> Results:
+    """Runs every agent saved in `trained`, frozen, on its seed's corpus and fresh users.
+
+    `settings` change the scenario that it trained in, and `scenario` replaces it.
+    `execution` takes `workers`, `cluster`, `checkpoint_seconds` and `progress`.
+    """
+    source = RunFolder(trained)
+    manifest = source.manifest()
+    if scenario is None:
+        world = saved.saved_plugin(
+            "scenario", manifest["scenario"], manifest["scenario_sha256"], ()
+        )
+    else:
+        world = plugins.find("scenario", scenario)
+    same_world = world.name == manifest["scenario"]
+    variants = {
+        label: Configured.of(world, {**(values if same_world else {}), **(settings or {})})
+        for label, values in manifest["variants"].items()
+    }
+    agents = {k: saved.saved_agent(v, agent_files) for k, v in manifest["agents"].items()}
+    plan = planning.make_plan(
+        variants, agents, manifest["seeds"], episodes, data, runtime, impressions, frozen=True
+    )
+    weights = {key: saved.saved_checkpoint(source, key)[0] for key in run_keys(manifest)}
+    plan.manifest["trained_sha256"] = saved.fingerprint(list(weights.values()))
+    return execute(plan, out, trained=weights, **execution)
+
+
+def simulation(
+    scenario: Source,
+    agent: Source,
+    seed: int = 0,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    data: Source | None = None,
+    runtime: Runtime = "compiled",
+    impressions: bool = False,
+) -> Simulation:
+    """A story to step yourself, with no run folder: call `run_episode(1)`, `run_episode(2)`, …"""
+    built = _single_setup(scenario, agent, settings, data, runtime, impressions).simulation()
+    built.story.start_run(seed)
+    return built
+
+
+def make_env(
+    scenario: Source,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    data: Source | None = None,
+    compiled: bool = True,
+) -> StoryEnv:
+    """The scenario as a Gymnasium environment."""
+    setup = _single_setup(scenario, "random", settings, data, "compiled", False)
+    return StoryEnv(build_world(setup.scenario, setup.data), compiled)
+
+
+def _single_setup(
+    scenario: Source,
+    agent: Source,
+    settings: Mapping[str, Any] | None,
+    data: Source | None,
+    runtime: Runtime,
+    impressions: bool,
+) -> Setup:
+    variants, agents = planning.configure(scenario, [agent], settings or {}, {})
+    plan = planning.make_plan(variants, agents, [0], 1, data, runtime, impressions)
+    return next(iter(plan.setups.values()))

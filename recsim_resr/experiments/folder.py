@@ -1,0 +1,160 @@
+"""The run folder. Only the process that holds its lock writes to it, one atomic file at a time."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import filelock
+
+from recsim_resr.data.cache import ZIP_ERRORS
+from recsim_resr.errors import UserError
+from recsim_resr.experiments.checkpoints import Checkpoint
+from recsim_resr.experiments.report.text import slug
+from recsim_resr.files import write_atomically
+
+FORMAT_VERSION = 1
+_MAY_CHANGE = ("episodes", "versions")
+
+
+class RunKey(NamedTuple):
+    agent: str
+    variant: str
+    seed: int
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, [self.agent, self.variant, f"seed {self.seed}"]))
+
+    @property
+    def path(self) -> Path:
+        parts = [slug(name) for name in (self.variant, self.agent) if name]
+        return Path(*parts, f"seed-{self.seed}")
+
+
+@dataclass(frozen=True)
+class Segment:
+    """What a stretch of a run leaves behind."""
+
+    checkpoint: bytes
+    progress: dict[str, Any]
+    """`rows`, one per episode so far, and whatever else the tables are built from."""
+    files: dict[Path, bytes] = field(default_factory=dict)
+
+
+def run_keys(manifest: dict[str, Any]) -> list[RunKey]:
+    return [
+        RunKey(agent, variant, seed)
+        for variant in manifest["variants"]
+        for agent in manifest["agents"]
+        for seed in manifest["seeds"]
+    ]
+
+
+def _first_difference(stored: Any, wanted: Any, name: str = "") -> str | None:
+    if stored == wanted:
+        return None
+    if isinstance(stored, dict) and isinstance(wanted, dict):
+        if stored.keys() != wanted.keys():
+            return f"{name} {list(stored)} there, {list(wanted)} here"
+        key = next(key for key in wanted if stored[key] != wanted[key])
+        return _first_difference(stored[key], wanted[key], key or name)
+    return f"{name} is {stored!r} there, {wanted!r} here"
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+
+    def manifest(self) -> dict[str, Any]:
+        manifest = self.read_json("run.json")
+        if manifest is None:
+            raise UserError(f"{self.path} is not a run folder: it has no run.json.")
+        if manifest.get("format") != FORMAT_VERSION:
+            raise UserError(
+                f"{self.path} has format version {manifest.get('format')}, and this recsim_resr "
+                f"reads version {FORMAT_VERSION}. Upgrade recsim_resr."
+            )
+        return manifest
+
+    @contextlib.contextmanager
+    def claimed(self, manifest: dict[str, Any]) -> Iterator[None]:
+        """Starts, resumes or extends the experiment `manifest`, and keeps other processes out."""
+        self._check_holds(manifest)  # before the lock, so that a refused folder stays untouched
+        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise UserError(f"Another process is running in {self.path}.") from None
+        except OSError as error:
+            raise UserError(f"Cannot write to {self.path}: {error.strerror}.") from error
+        try:
+            self._check_holds(manifest)
+            for leftover in self.path.rglob(".*.partial"):
+                leftover.unlink()
+            self.write_json("run.json", manifest, indent=2)
+            yield
+        finally:
+            lock.release()
+
+    def _check_holds(self, wanted: dict[str, Any]) -> None:
+        if not (self.path / "run.json").is_file():
+            if any(self.path.glob("[!.]*")):
+                raise UserError(f"{self.path} holds other files. Choose a new or empty --out.")
+            return
+        stored = self.manifest()
+        fixed = [{k: v for k, v in m.items() if k not in _MAY_CHANGE} for m in (stored, wanted)]
+        difference = _first_difference(*fixed)
+        if difference:
+            raise UserError(
+                f"{self.path} holds a run with other settings ({difference}). "
+                "Choose another --out, or repeat that run's command to resume it."
+            )
+        if wanted["episodes"] < stored["episodes"]:
+            raise UserError(
+                f"{self.path} holds a run of {stored['episodes']} episodes, which "
+                f"--episodes {wanted['episodes']} can't shorten. Choose another --out."
+            )
+
+    def checkpoint(self, key: RunKey) -> tuple[bytes, Checkpoint] | None:
+        path = self.path / "runs" / key.path / "checkpoint.npz"
+        if not path.exists():
+            return None
+        try:
+            content = path.read_bytes()
+            return content, Checkpoint.from_bytes(content)
+        except (*ZIP_ERRORS, KeyError, TypeError) as error:
+            raise UserError(
+                f"The checkpoint {path} is damaged. Restore it, or delete it to have that one run "
+                "start again; the others are kept."
+            ) from error
+
+    def progress(self, key: RunKey) -> dict[str, Any]:
+        return self.read_json(Path("runs", key.path, "progress.json")) or {"rows": []}
+
+    def save(self, key: RunKey, segment: Segment) -> None:
+        """Progress goes last: whatever it reports is then sure to be in the checkpoint."""
+        for name, content in segment.files.items():
+            write_atomically(self.path / name, content)
+        write_atomically(self.path / "runs" / key.path / "checkpoint.npz", segment.checkpoint)
+        self.save_progress(key, segment.progress)
+
+    def save_progress(self, key: RunKey, progress: dict[str, Any]) -> None:
+        self.write_json(Path("runs", key.path, "progress.json"), progress)
+
+    def record_failure(self, key: RunKey, message: str) -> None:
+        self.save_progress(key, self.progress(key) | {"failure": message})
+
+    def write_json(self, name: str | Path, content: Any, indent: int | None = None) -> None:
+        write_atomically(self.path / name, json.dumps(content, indent=indent).encode())
+
+    def read_json(self, name: str | Path) -> dict[str, Any] | None:
+        path = self.path / name
+        if not path.is_file():
+            return None
+        try:
+            return dict(json.loads(path.read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise UserError(f"Cannot read {path}, which may be damaged: {error}.") from error

@@ -1,0 +1,100 @@
+"""One run, advanced a stretch at a time. A worker needs only the job and its checkpoint."""
+
+import functools
+import json
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recsim_resr.errors import UserError
+from recsim_resr.experiments.checkpoints import Checkpoint
+from recsim_resr.experiments.folder import FORMAT_VERSION, RunKey, Segment
+from recsim_resr.experiments.setups import Setup
+from recsim_resr.runtime import Episode, Simulation
+
+# Runs of one setup share its variables, and a Dask worker may have several threads.
+_ONE_RUN_AT_A_TIME = threading.Lock()
+_simulation = functools.lru_cache(maxsize=3)(Setup.simulation)
+
+
+@dataclass(frozen=True)
+class Job:
+    key: RunKey
+    setup: Setup
+    episodes: int
+    trained: bytes | None = None
+    """For an evaluation, a checkpoint with the agent's weights."""
+
+    def advance(
+        self, checkpoint: bytes | None, seconds: float, on_episode: Callable[[], object] = int
+    ) -> Segment:
+        """Runs at least one episode, and more for `seconds`. Where it stops changes no result."""
+        with _ONE_RUN_AT_A_TIME:
+            simulation = _simulation(self.setup)
+            story = simulation.story
+            progress = self._restore(simulation, checkpoint)
+            if not getattr(story.recommender, "resumable", True):
+                if checkpoint is not None:
+                    raise UserError("This agent can't save its state, so its run can't go on.")
+                seconds = np.inf
+            files, deadline = {}, np.inf
+            while len(progress["rows"]) < self.episodes and time.monotonic() < deadline:
+                number = len(progress["rows"]) + 1
+                episode = simulation.run_episode(number)
+                _check_finite(simulation, episode, number)
+                _add_episode(progress, episode, number)
+                if episode.impressions is not None:
+                    name = Path("impressions", self.key.path, f"episode-{number:06}.parquet")
+                    files[name] = self._parquet(episode, number)
+                on_episode()
+                # The clock starts after the first episode, which may have had to compile.
+                deadline = min(deadline, time.monotonic() + seconds)
+            docs = episode.final["available docs"].as_dict
+            arrays = story.export_state() | {f"docs/{k}": np.asarray(v) for k, v in docs.items()}
+            config = json.loads(json.dumps(story.config, default=lambda _: None))
+            header = {"format": FORMAT_VERSION, "config": config, "progress": progress}
+            return Segment(Checkpoint(header, arrays).to_bytes(), progress, files)
+
+    def _restore(self, simulation: Simulation, checkpoint: bytes | None) -> dict[str, Any]:
+        simulation.story.start_run(self.key.seed)
+        if checkpoint is not None:
+            saved = Checkpoint.from_bytes(checkpoint)
+            simulation.story.import_state(saved.arrays)
+            return saved.header["progress"]
+        if self.trained is not None:
+            weights = Checkpoint.from_bytes(self.trained).arrays
+            simulation.story.import_state(weights, only="recommender")
+        return {"rows": []}
+
+    def _parquet(self, episode: Episode, number: int) -> bytes:
+        assert episode.impressions is not None
+        labels = {**self.key._asdict(), "episode": number}
+        table = episode.impressions.assign(**labels)
+        table = table[[*labels, *episode.impressions.columns]]
+        return table.astype({"agent": "string", "variant": "string"}).to_parquet(index=False)
+
+
+def _check_finite(simulation: Simulation, episode: Episode, number: int) -> None:
+    weights = simulation.story.recommender.trainable_variables
+    if np.isinf(list(episode.row.values())).any() or not all(np.isfinite(w).all() for w in weights):
+        raise UserError(
+            f"The loss turned NaN or infinite in episode {number}. The last checkpoint is kept; "
+            "try a lower agent.learning_rate with a new --out."
+        )
+    if np.isnan(episode.row.get("reward", 0.0)):
+        raise UserError(f"The scenario gave a reward of NaN in episode {number}.")
+
+
+def _add_episode(progress: dict[str, Any], episode: Episode, number: int) -> None:
+    row = {name: float(value) for name, value in episode.row.items()}
+    progress["rows"].append({"episode": number, **row})
+    metrics = episode.final["metrics state"].as_dict
+    for name in ("impressions", "clicks"):
+        if f"item_{name}" in metrics:
+            counts = np.asarray(metrics[f"item_{name}"], np.int64)
+            progress[name] = (counts + progress.get(name, 0)).tolist()

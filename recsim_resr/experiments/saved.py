@@ -1,0 +1,43 @@
+"""Trained agents and their scenario, as a run folder records them."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from recsim_resr.errors import UserError
+from recsim_resr.experiments import plugins
+from recsim_resr.experiments.checkpoints import Checkpoint
+from recsim_resr.experiments.folder import RunFolder, RunKey
+from recsim_resr.experiments.setups import Configured
+
+
+def saved_plugin(
+    kind: plugins.Kind, name: str, sha256: str | None, files: Sequence[str | Path]
+) -> plugins.Plugin:
+    """A folder never says what code to run: a user's own file must be named again by the caller."""
+    if sha256 is None:
+        if name not in plugins.built_in(kind):
+            raise UserError(f"The run used the {kind} {name!r}, which is not built in.")
+        return plugins.find(kind, name)
+    for file in files:
+        if Path(file).stem == name:
+            return plugins.find(kind, file)
+    option = "--scenario" if kind == "scenario" else "--agent-file"
+    raise UserError(f"The run used the {kind} file {name}.py. Pass its path with {option}.")
+
+
+def saved_agent(described: dict[str, Any], files: Sequence[str | Path]) -> Configured:
+    plugin = saved_plugin("agent", described["agent"], described["sha256"], files)
+    return Configured.of(plugin, described["settings"])
+
+
+def saved_checkpoint(folder: RunFolder, key: RunKey) -> tuple[bytes, Checkpoint]:
+    saved = folder.checkpoint(key)
+    if saved is None:
+        raise UserError(f"{folder.path} has no checkpoint of {key}.")
+    return saved
+
+
+def fingerprint(checkpoints: Sequence[bytes]) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(c).digest() for c in checkpoints)).hexdigest()

@@ -1,0 +1,96 @@
+"""Drives jobs to their ends on some workers, saving each stretch as it comes back."""
+
+import logging
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+
+from tqdm import tqdm
+
+from recsim_resr.experiments.folder import RunFolder, Segment
+from recsim_resr.experiments.jobs import Job
+from recsim_resr.experiments.process import describe
+from recsim_resr.experiments.report.text import printable
+from recsim_resr.experiments.setups import Setup
+from recsim_resr.experiments.tables import write_episodes_csv
+from recsim_resr.experiments.workers import Workers
+
+logger = logging.getLogger("recsim_resr")
+
+
+def unfinished(jobs: Sequence[Job], folder: RunFolder) -> list[Job]:
+    """Also checks their checkpoints, and lets progress catch up with any that got ahead of it."""
+    remaining = []
+    for job in jobs:
+        if len(folder.progress(job.key)["rows"]) >= job.episodes:
+            continue
+        saved = folder.checkpoint(job.key)
+        progress = {"rows": []} if saved is None else saved[1].header["progress"]
+        if progress != folder.progress(job.key):
+            folder.save_progress(job.key, progress)
+        if len(progress["rows"]) < job.episodes:
+            remaining.append(job)
+    return remaining
+
+
+class Scheduler:
+    def __init__(
+        self, jobs: Sequence[Job], folder: RunFolder, workers: Workers, seconds: float
+    ) -> None:
+        self._waiting = list(jobs)
+        self._folder = folder
+        self._workers = workers
+        self._seconds = seconds
+        self._running: dict[Future[Segment], tuple[int, Job]] = {}
+        self._compiled: dict[int, Setup] = {}
+        self._done = {job.key: len(folder.progress(job.key)["rows"]) for job in jobs}
+
+    def run(self, show_progress: bool) -> None:
+        with tqdm(
+            total=sum(job.episodes for job in self._waiting),
+            initial=sum(self._done.values()),
+            unit="episode",
+            smoothing=0.02,
+            mininterval=1,
+            disable=not show_progress,
+        ) as self._bar:
+            while self._waiting or self._running:
+                self._fill_lanes()
+                # The time limit lets lanes follow a cluster that grows.
+                for future in wait(self._running, timeout=5, return_when=FIRST_COMPLETED).done:
+                    self._collect(future)
+
+    def _fill_lanes(self) -> None:
+        busy = {lane for lane, _ in self._running.values()}
+        for lane in range(self._workers.lanes()):
+            if self._waiting and lane not in busy:
+                job = self._next_job(lane)
+                self._waiting.remove(job)
+                self._compiled[lane] = job.setup
+                saved = self._folder.checkpoint(job.key)
+                self._submit(lane, job, None if saved is None else saved[0])
+
+    def _next_job(self, lane: int) -> Job:
+        """Best is what this lane has compiled, and next what no other lane has."""
+        own = self._compiled.get(lane)
+        return min(
+            self._waiting, key=lambda job: (job.setup != own, job.setup in self._compiled.values())
+        )
+
+    def _submit(self, lane: int, job: Job, checkpoint: bytes | None) -> None:
+        future = self._workers.submit(lane, job, checkpoint, self._seconds, self._bar.update)
+        self._running[future] = lane, job
+
+    def _collect(self, future: Future[Segment]) -> None:
+        lane, job = self._running.pop(future)
+        try:
+            segment = future.result()
+        except Exception as error:
+            self._folder.record_failure(job.key, describe(error))
+            logger.info("The run %s failed.", printable(str(job.key)))
+            return
+        self._folder.save(job.key, segment)
+        write_episodes_csv(self._folder.path)
+        self._done[job.key] = len(segment.progress["rows"])
+        self._bar.update(sum(self._done.values()) - self._bar.n)
+        if self._done[job.key] < job.episodes:
+            self._submit(lane, job, segment.checkpoint)

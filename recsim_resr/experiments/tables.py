@@ -1,0 +1,44 @@
+"""From a run folder to DataFrames, without TensorFlow."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from recsim_resr.experiments.folder import RunFolder, run_keys
+from recsim_resr.experiments.report.text import csv_bytes
+from recsim_resr.experiments.results import Failure, Results
+from recsim_resr.files import write_atomically
+
+_FIRST_COLUMNS = ["agent", "seed", "episode", "reward", "ctr", "users"]
+_COUNTS = ["impressions", "clicks"]
+
+
+def load_results(folder: str | Path) -> Results:
+    """Everything that a run folder holds so far; `.table` has a row per run and episode."""
+    store = RunFolder(folder)
+    manifest = store.manifest()
+    catalogues = store.read_json("items.json") or {}
+    rows, failures, counts = [], [], []
+    for key in run_keys(manifest):
+        progress = store.progress(key)
+        labels = {"agent": key.agent, "seed": key.seed}
+        variant = {"variant": key.variant} if key.variant else {}
+        rows += [labels | row | variant for row in progress["rows"]]
+        if "failure" in progress:
+            failures.append(Failure(key.agent, key.seed, key.variant, progress["failure"]))
+        if "clicks" in progress:
+            columns = catalogues[key.variant] | {name: progress[name] for name in _COUNTS}
+            counts.append(pd.DataFrame({"agent": key.agent, "variant": key.variant, **columns}))
+    table = pd.DataFrame(rows)
+    table = table.reindex(columns=list(dict.fromkeys([*_FIRST_COLUMNS, *table.columns])))
+    items = pd.DataFrame()
+    if counts:
+        by_item = pd.concat(counts).groupby(["agent", "variant", "item", "title"], sort=False)
+        items = by_item[_COUNTS].sum().reset_index()
+    return Results(table, manifest, failures, items, store.path)
+
+
+def write_episodes_csv(folder: Path) -> Results:
+    results = load_results(folder)
+    write_atomically(folder / "episodes.csv", csv_bytes(results.table))
+    return results

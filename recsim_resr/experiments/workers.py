@@ -1,0 +1,126 @@
+"""Where runs execute. A lane carries one run at a time."""
+
+import contextlib
+import logging
+import os
+import pickle
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+import loky
+
+from recsim_resr.errors import UserError, missing_extra
+from recsim_resr.experiments.process import advance_on_worker, follow_parent
+
+_LOOPBACK = "127.0.0.1"
+logger = logging.getLogger("recsim_resr")
+
+
+class Workers(Protocol):
+    def lanes(self) -> int: ...
+
+    def submit(
+        self, lane: int, job: Any, checkpoint: bytes | None, seconds: float, tick: Callable[[], Any]
+    ) -> Future[Any]: ...
+
+
+class ThisProcess:
+    def lanes(self) -> int:
+        return 1
+
+    def submit(
+        self, lane: int, job: Any, checkpoint: bytes | None, seconds: float, tick: Callable[[], Any]
+    ) -> Future[Any]:
+        future: Future[Any] = Future()
+        try:
+            future.set_result(job.advance(checkpoint, seconds, tick))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+class LocalProcesses:
+    """A pool per lane, so that a process that dies takes no other run with it."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._pools: dict[int, loky.ProcessPoolExecutor] = {}
+
+    def lanes(self) -> int:
+        return self._count
+
+    def submit(
+        self, lane: int, job: Any, checkpoint: bytes | None, seconds: float, tick: object
+    ) -> Future[Any]:
+        arguments = (advance_on_worker, pickle.dumps(job), checkpoint, seconds)
+        with contextlib.suppress(KeyError, loky.BrokenProcessPool):
+            return self._pools[lane].submit(*arguments)
+        self._pools[lane] = loky.ProcessPoolExecutor(
+            1, initializer=follow_parent, initargs=(os.getpid(),)
+        )
+        return self._pools[lane].submit(*arguments)
+
+    def close(self) -> None:
+        for pool in self._pools.values():
+            pool.shutdown(kill_workers=True)
+
+
+class DaskCluster:
+    """Dask itself repeats a stretch whose worker died."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._executor = client.get_executor(pure=False)
+        if not client.nthreads():
+            logger.warning("The cluster has no workers yet; waiting for one.")
+
+    def lanes(self) -> int:
+        return max(len(self._client.nthreads()), 1)
+
+    def submit(
+        self, lane: int, job: Any, checkpoint: bytes | None, seconds: float, tick: object
+    ) -> Future[Any]:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # that is the checkpoint
+            return self._executor.submit(advance_on_worker, pickle.dumps(job), checkpoint, seconds)
+
+
+def loopback_cluster(count: int) -> Any:
+    from distributed import LocalCluster
+
+    # With the dashboard off, the scheduler still serves HTTP, by default on every interface.
+    unlisted = {"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"}
+    return LocalCluster(
+        n_workers=count,
+        threads_per_worker=1,
+        host=_LOOPBACK,
+        dashboard_address=None,
+        scheduler_kwargs=unlisted,
+        memory_limit=0,
+        silence_logs=logging.CRITICAL,
+    )
+
+
+@contextlib.contextmanager
+def open_workers(count: int, cluster: str | None) -> Iterator[Workers]:
+    with contextlib.ExitStack() as stack:
+        if cluster is not None:
+            yield DaskCluster(_connect(stack, cluster, count))
+        elif count > 1:
+            yield stack.enter_context(contextlib.closing(LocalProcesses(count)))
+        else:
+            yield ThisProcess()
+
+
+def _connect(stack: contextlib.ExitStack, cluster: str, count: int) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise missing_extra("--cluster", "cluster") from None
+    target = stack.enter_context(loopback_cluster(count)) if cluster == "local" else cluster
+    try:
+        return stack.enter_context(Client(target, timeout=10, set_as_default=False))
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot reach a Dask scheduler at {cluster}: {error}") from error
