@@ -1,0 +1,1 @@
+"""Stock RecSim NG agents, classic RecSim agents and Gymnasium."""

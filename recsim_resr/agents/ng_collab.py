@@ -1,0 +1,8 @@
+"""RecSim NG's collaborative filtering recommender, trained by REINFORCE."""
+
+from recsim_resr.interop.collab import CollabSettings, ReinforcedCollabFiltering
+
+SEES = "item ids, clicks, consumed time"
+
+Settings = CollabSettings
+build = ReinforcedCollabFiltering

@@ -1,0 +1,12 @@
+"""Classic RecSim's bandit over topics, by KL-UCB."""
+
+import functools
+
+from recsim_resr.interop import classic_bandits
+from recsim_resr.interop.classic_settings import BanditSettings
+
+SEES = classic_bandits.SEES
+RUNTIME = "graph"
+
+Settings = BanditSettings
+build = functools.partial(classic_bandits.cluster_bandit, "KLUCB")

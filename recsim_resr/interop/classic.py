@@ -1,0 +1,125 @@
+"""Any episodic agent of classic RecSim, as a RecSim NG recommender."""
+
+import traceback
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from recsim_resr import randomness
+from recsim_resr.entities.feedback import Feedback
+from recsim_resr.errors import UserError
+from recsim_resr.interop.classic_views import View
+from recsim_resr.interop.classic_visits import MakeAgent, Visits, seeded_globals
+from recsim_resr.ng import Config, Value, ValueSpec, fields, replace, tf
+from recsim_resr.recommenders.base import Catalogue, SlateRecommender
+
+_RESPONSE = {
+    "choice": tf.int32,
+    "consumed_time": tf.float32,
+    "reward": tf.float32,
+    "departed": tf.bool,
+}
+
+
+class ClassicRecommender(SlateRecommender):
+    """Calls back into Python once a step, so its agent file sets `RUNTIME = "graph"`.
+
+    `make_agent(observation_space, action_space)` builds the agent. Each slot gets one of its own,
+    or each visitor if it never `learns`. With `per_user`, the names of the attributes in which
+    it remembers the current user, one agent serves everybody. That one is saved with the run if
+    it has `host_state` and `load_host_state`.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        make_agent: MakeAgent,
+        *,
+        per_user: Sequence[str] | None = None,
+        learns: bool = True,
+        view: type[View] = View,
+    ) -> None:
+        super().__init__(config, name="ClassicRecommender")
+        self._episode_length = config["episode_length"]
+        self._view = view(config)
+        self._visits = Visits(
+            make_agent, self._view, self._slate_size, per_user, learns, self.frozen
+        )
+        self.start_run(np.random.default_rng(config.get("seed", 0)))
+        self._saves = hasattr(self._visits.shared, "host_state")
+        self.resumable = self._saves or not learns
+        if self.frozen and not self.resumable:
+            raise UserError(
+                "What this classic agent learned wasn't saved, so it can't be evaluated. It needs "
+                "per_user, and the methods host_state and load_host_state."
+            )
+
+    def start_run(self, rng: np.random.Generator) -> None:
+        self._fault: Exception | None = None
+        self._visits.start_run(rng)
+
+    def host_state(self) -> dict[str, np.ndarray]:
+        return self._visits.shared.host_state() if self._saves else {}
+
+    def load_host_state(self, state: Mapping[str, np.ndarray]) -> None:
+        if not self.resumable:
+            raise UserError("What this classic agent learned wasn't saved, so it can't resume.")
+        if self._saves:
+            self._visits.shared.load_host_state(state)
+
+    def state_spec(self) -> ValueSpec:
+        return fields("step", *_RESPONSE)
+
+    def initial_state(self) -> Value:
+        nothing = {name: tf.zeros(self._num_users, dtype) for name, dtype in _RESPONSE.items()}
+        return Value(step=tf.constant(0), **nothing)
+
+    def observe(self, state: Value, feedback: Feedback, slate: tf.Tensor) -> Value:
+        # A classic agent learns and acts in one call, which needs the next observation.
+        response = {name: getattr(feedback, name) for name in _RESPONSE}
+        return Value(step=state.get("step") + 1, **response)
+
+    def slate_docs(self, previous_state: Value, user_obs: Value, available_docs: Value) -> Value:
+        allowed = available_docs.at(*self._view.hidden_doc_fields).as_dict
+        return super().slate_docs(replace(previous_state, **allowed), user_obs, available_docs)
+
+    def rank(self, state: Value, user_obs: Value, catalogue: Catalogue) -> tf.Tensor:
+        user_field, available = self._view.user_field, catalogue.available
+        world = state.as_dict | {
+            "key": randomness.key("classic agent"),
+            # Nobody answers the last slate: visits end there instead.
+            "wanted": user_obs.get("active") & (state.get("step") != self._episode_length),
+            "user": user_obs.get(user_field) if user_field else tf.zeros([self._num_users, 0]),
+            "doc_features": catalogue.features,
+            "available": tf.ones(self._num_docs, tf.bool) if available is None else available,
+        }
+        # Agents may keep what they are given, and TensorFlow reuses its buffers.
+        return tf.numpy_function(
+            lambda *arrays: self._serve(dict(zip(world, map(np.array, arrays), strict=True))),
+            list(world.values()),
+            tf.int32,
+        )
+
+    def _serve(self, world: dict[str, np.ndarray]) -> np.ndarray:
+        if self._fault is None:
+            try:
+                # KL-UCB takes log 0 on the way to a branch that it discards.
+                with seeded_globals(world["key"]), np.errstate(divide="ignore", invalid="ignore"):
+                    return self._visits.step(world).astype(np.int32)
+            except Exception as error:
+                # TensorFlow would bury it in pages of its own; `summary` raises it.
+                self._fault = error
+        return np.tile(np.arange(self._slate_size, dtype=np.int32), (self._num_users, 1))
+
+    def summary(self, state: Value) -> dict[str, float]:
+        """Raises the first failure of the agent, if it had one."""
+        error = self._fault
+        if error is None:
+            return {}
+        if isinstance(error, UserError):
+            raise error
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        raise UserError(
+            f"The classic agent failed in {frame.name} ({frame.filename}, line {frame.lineno}): "
+            f"{type(error).__name__}: {error}"
+        ) from error

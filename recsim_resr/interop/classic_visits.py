@@ -1,0 +1,144 @@
+"""Serves a crowd with agents that know of one user at a time. A visit is one of their episodes."""
+
+import contextlib
+import copy
+import random
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from recsim_resr.errors import UserError
+from recsim_resr.interop.classic_views import Arrays, View
+
+MakeAgent = Callable[[Any, Any], Any]
+_GLOBAL_GENERATORS = threading.RLock()
+
+
+@contextlib.contextmanager
+def seeded_globals(key: np.ndarray) -> Iterator[None]:
+    """Classic agents draw from `random` and `np.random`; the caller gets both back after."""
+    with _GLOBAL_GENERATORS, contextlib.ExitStack() as restore:
+        restore.callback(random.setstate, random.getstate())
+        restore.callback(np.random.set_state, np.random.get_state())
+        random.seed(key.tobytes())
+        np.random.seed(key.astype(np.uint32))
+        yield
+
+
+@dataclass
+class Visit:
+    agent: Any
+    own: dict[str, Any]
+    """This user's values of the attributes that a shared agent keeps per user."""
+    observation: dict[str, Any] = field(default_factory=dict)
+    shown: Sequence[Any] = ()
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        vars(self.agent).update(self.own)
+        result = getattr(self.agent, method)(*arguments)
+        self.own = {name: getattr(self.agent, name) for name in self.own}
+        return result
+
+
+class Visits:
+    def __init__(
+        self,
+        make_agent: MakeAgent,
+        view: View,
+        slate_size: int,
+        per_user: Sequence[str] | None,
+        learns: bool,
+        frozen: bool,
+    ) -> None:
+        self._make_agent, self._view, self._slate_size = make_agent, view, slate_size
+        self._per_user, self._learns, self._frozen = per_user, learns, frozen
+        self._by_slot: dict[int, Any] = {}
+        self._open: dict[int, Visit] = {}
+        self.shared: Any = None
+
+    def start_run(self, rng: np.random.Generator) -> None:
+        self._by_slot.clear()
+        self._open.clear()
+        if self._per_user is None:
+            return
+        with seeded_globals(rng.integers(2**31, size=2)):
+            # An agent that is slow to build can start again in place.
+            if not hasattr(self.shared, "start_run"):
+                self.shared = self._new_agent()
+                self._newcomer = self._attributes(self._per_user)
+            if hasattr(self.shared, "start_run"):
+                self.shared.start_run(rng)
+
+    def _new_agent(self) -> Any:
+        agent = self._make_agent(*self._view.spaces())
+        agent.eval_mode = self._frozen  # as RecSim's runners do
+        return agent
+
+    def _attributes(self, names: Sequence[str]) -> dict[str, Any]:
+        for name in names:
+            if name not in vars(self.shared):
+                raise UserError(
+                    f"per_user names {name!r}, which {type(self.shared).__name__} doesn't set "
+                    "in __init__."
+                )
+        return {name: getattr(self.shared, name) for name in names}
+
+    def _begin(self, slot: int) -> Visit:
+        if self.shared is not None:
+            return Visit(self.shared, copy.deepcopy(self._newcomer))
+        if not self._learns or slot not in self._by_slot:
+            self._by_slot[slot] = self._new_agent()
+        return Visit(self._by_slot[slot], {})
+
+    def step(self, world: Arrays) -> np.ndarray:
+        """Reports the last responses, and returns ranks [U, K] for the users who are `wanted`."""
+        if world["step"] == 0:
+            self._open.clear()
+        docs = self._view.docs(world)
+        offered = np.flatnonzero(world["available"])
+        candidates = OrderedDict((str(rank), docs[rank]) for rank in offered)
+        for slot, visit in list(self._open.items()):
+            if world["departed"][slot] or not world["wanted"][slot]:
+                # The slot may already hold a newcomer, so the leaver is as last seen.
+                last = visit.observation | {"response": self._responses(visit, world, slot)}
+                self._open.pop(slot).call("end_episode", float(world["reward"][slot]), last)
+
+        slates = np.tile(offered[: self._slate_size], (len(world["wanted"]), 1))
+        for slot in np.flatnonzero(world["wanted"]):
+            observation = {"user": self._view.user(world["user"][slot]), "doc": candidates}
+            if slot in self._open:
+                visit = self._open[slot]
+                observation["response"] = self._responses(visit, world, slot)
+                action = visit.call("step", float(world["reward"][slot]), observation)
+            else:
+                visit = self._open[slot] = self._begin(slot)
+                action = visit.call("begin_episode", observation | {"response": None})
+            slates[slot] = offered[self._checked(action, len(offered), visit.agent)]
+            visit.observation, visit.shown = observation, [docs[rank] for rank in slates[slot]]
+        return slates
+
+    def _responses(self, visit: Visit, world: Arrays, slot: int) -> tuple[dict[str, Any], ...]:
+        choice = world["choice"][slot]
+        click = (True, float(world["consumed_time"][slot]), float(world["reward"][slot]))
+        return tuple(
+            self._view.response(doc, *(click if position == choice else (False, 0.0, 0.0)))
+            for position, doc in enumerate(visit.shown)
+        )
+
+    def _checked(self, action: Any, num_candidates: int, agent: Any) -> np.ndarray:
+        positions = np.asarray(action)
+        if (
+            positions.shape != (self._slate_size,)
+            or positions.dtype.kind not in "iu"
+            or len({p for p in positions.tolist() if 0 <= p < num_candidates}) < self._slate_size
+        ):
+            raise UserError(
+                f"{type(agent).__name__} returned the slate {action!r}. It must be "
+                f"{self._slate_size} distinct positions among the {num_candidates} items of "
+                "observation['doc']."
+            )
+        return positions
