@@ -2,7 +2,7 @@
 
 from recsim_resr.interop.collab import CollabSettings, ReinforcedCollabFiltering
 
-SEES = "item ids, clicks, consumed time"
+SEES = "item ids, clicks, consumed time, reward, presence and departures"
 
 Settings = CollabSettings
 build = ReinforcedCollabFiltering

@@ -30,10 +30,12 @@ _UNAVAILABLE = -1e9
 class CollabSettings(AgentSettings):
     history_length: int = Field(15, ge=2)
     """Latest clicks that the model reads."""
-    learning_rate: PositiveFloat = 0.003
+    learning_rate: PositiveFloat = 0.001
     """Of Adam, which takes one step an episode."""
     gamma: Fraction = 0.9
     """The discount of the return that a slate is credited with."""
+    initial_scale: PositiveFloat = 0.1
+    """Of the item vectors that give the scores. The stock 1 leaves little exploration."""
 
     def memory(self, config: Mapping[str, Any]) -> dict[str, float]:
         users, items, steps = config["num_users"], config["num_docs"], config["episode_length"]
@@ -84,6 +86,7 @@ class ReinforcedCollabFiltering(stock.CollabFilteringRecommender):
         settings = settings or CollabSettings()
         super().__init__({**config, "history_length": settings.history_length}, _OfferedScores)
         self._gamma, self._length = settings.gamma, config["episode_length"]
+        self._initial_scale = settings.initial_scale
         self._doc_fields = tuple(config["doc_fields"])
         self._logs_probability = config.get("log_impressions", False)
         self.frozen: bool = config.get("frozen", False)
@@ -99,7 +102,8 @@ class ReinforcedCollabFiltering(stock.CollabFilteringRecommender):
         for weight in self._model.stock.trainable_weights:
             if "embeddings" in weight.name:
                 seed = rng.integers(2**31, size=2)
-                weight.assign(tf.random.stateless_truncated_normal(weight.shape, seed))
+                scale = self._initial_scale if "doc_prop" in weight.name else 1.0
+                weight.assign(scale * tf.random.stateless_truncated_normal(weight.shape, seed))
             elif "kernel" in weight.name:
                 draw_glorot(weight, rng)
 

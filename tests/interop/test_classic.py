@@ -1,5 +1,7 @@
 import importlib.metadata
 import itertools
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,6 +65,20 @@ def test_each_visit_is_one_episode_of_the_agent(per_user, runtime):
     ]
     assert len(visits) > 4, "slots must be reused"
     assert sorted(finished) == sorted(visits)
+
+
+def test_the_agent_of_the_manual_counts_every_click_and_resumes(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "stock-agents.md").read_text(encoding="utf-8")
+    file = tmp_path / "most_clicked.py"
+    file.write_text(re.search("```python\n(.*?)```", page, re.DOTALL)[1], encoding="utf-8")
+    simulation = simulate(file, world=small_world(rotating=True))
+    clicks = simulation.run_episode(1).final["metrics state"].get("item_clicks")
+    saved = simulation.story.export_state()
+    assert saved["recommender/host/clicks"].tolist() == clicks.numpy().tolist()
+    unbroken = slates(simulation, 2)
+    simulation.story.start_run(0)
+    simulation.story.import_state(saved)
+    assert slates(simulation, 2) == unbroken
 
 
 def test_an_agent_that_cannot_be_saved_never_restarts_silently():
