@@ -90,6 +90,8 @@ def _sample(distribution: Any, sample_shape: Any, seed: tf.Tensor) -> tf.Tensor:
     TensorFlow's own samplers give other numbers under XLA than outside it, and only inversion
     keeps two agents' draws close when their parameters are close, which sharpens paired tests.
     """
+    if type(distribution) is tfd.Deterministic and sample_shape == ():
+        return distribution.mode()
     quantile = _QUANTILES.get(type(distribution))
     shape = distribution.batch_shape
     if quantile is None or sample_shape != () or not shape.is_fully_defined():

@@ -46,7 +46,7 @@ class CreatorCorpus(TopicRingCorpus):
             super().initial_state(),
             starved=tf.zeros(self._settings.num_providers, tf.int32),
             present=tf.ones(self._settings.num_providers, tf.int32),
-            released=tf.zeros(self._num_docs, tf.int32),
+            released=ed.Deterministic(tf.zeros(self._num_docs, tf.int32)),
         )
 
     def next_state(self, previous_state: Value, user_response: Value, slate_docs: Value) -> Value:

@@ -27,7 +27,11 @@ def item_quality(settings: Settings, data: Embeddings) -> np.ndarray | None:
         return data.quality
     if data.mean_ratings is None or not data.mean_ratings.std():
         raise UserError("quality=ratings needs data whose items differ in mean rating.")
-    return settings.quality_sd * (data.mean_ratings - data.mean_ratings.mean()) / data.mean_ratings.std()
+    return (
+        settings.quality_sd
+        * (data.mean_ratings - data.mean_ratings.mean())
+        / data.mean_ratings.std()
+    )
 
 
 def build(settings: Settings, data: Embeddings) -> World:

@@ -17,7 +17,7 @@ class ClickDrivenArrival(Entity):
         return ValueSpec(state=fields("arrivals"))
 
     def initial_state(self) -> Value:
-        return Value(arrivals=tf.constant(self._initial_users, tf.float32))
+        return Value(arrivals=ed.Deterministic(float(self._initial_users)))
 
     def next_state(self, previous_state: Value, user_response: Value) -> Value:
         clicked = Feedback.read(user_response, self._slate_size).clicked

@@ -3,7 +3,7 @@
 import numpy as np
 
 from recsim_resr.entities.feedback import NO_TIME, Feedback, per_row
-from recsim_resr.ng import Config, Entity, User, Value, ValueSpec, fields, replace, tf
+from recsim_resr.ng import Config, Entity, User, Value, ValueSpec, ed, fields, replace, tf
 
 _PRESENCE = ("active", "visit", "admitted", "turned_away")
 _PUBLIC_RESPONSE = ("active", "choice", "consumed_time", "reward", "departed")
@@ -54,7 +54,7 @@ class Population(User):
         visitor = self._new_visitor()
         if self._refill:
             drawn = visitor.map(tf.convert_to_tensor)
-            visitor = drawn.union(Value(stayer=drawn, newcomer=visitor))
+            visitor = drawn.union(Value(stayer=visitor.map(_settled), newcomer=visitor))
         nobody = Value(
             active=tf.zeros(self._num_users, tf.bool),
             visit=tf.fill([self._num_users], -1),
@@ -125,6 +125,11 @@ class Population(User):
             turned_away=presence.get("turned_away") + arrivals - entered,
             arrival=arrival,
         )
+
+
+def _settled(field: tf.Tensor) -> tf.Tensor:
+    """A copy that is a random variable if `field` is one, but adds nothing to its probability."""
+    return ed.Deterministic(field.value) if isinstance(field, ed.RandomVariable) else field
 
 
 def _part(state: Value, prefix: str) -> Value:

@@ -21,6 +21,11 @@ def move_interest(
     return scale * (interest + sensitivity * kappa * (item - interest) + noise)
 
 
+def _all_random(state: Value) -> Value:
+    """`log_probability` needs a field that is random at one step to be so at every step."""
+    return state.map(lambda v: v if isinstance(v, ed.RandomVariable) else ed.Deterministic(v))
+
+
 class QualityDrivenUser(User):
     """Fills every slot. Wrap it in a `Population` to have users arrive and leave."""
 
@@ -43,21 +48,22 @@ class QualityDrivenUser(User):
         self._growth = growth
         self._noise_sd = noise_sd
         self._reward = reward
-        self._side_fields = tuple({"side_features"} & self._interests.specs().as_dict.keys())
+        self._state_fields = (*self._interests.specs().as_dict, *(["noise"] if noise_sd else []))
+        self._side_fields = tuple({"side_features"}.intersection(self._state_fields))
 
     def specs(self) -> ValueSpec:
         revealed = ["user_interests"] if self._reveals_state else []
         return ValueSpec(
-            state=self._interests.specs().union(fields(*["noise"] if self._noise_sd else [])),
+            state=fields(*self._state_fields),
             observation=fields(*self._side_fields, *revealed),
             response=fields("choice", "consumed_time", "reward", *self._side_fields),
         )
 
     def initial_state(self) -> Value:
         state = self._interests.initial_state()
-        if not self._noise_sd:
-            return state
-        return replace(state, noise=tf.zeros([self._num_users, self._num_topics]))
+        if self._noise_sd:
+            state = replace(state, noise=tf.zeros([self._num_users, self._num_topics]))
+        return _all_random(state)
 
     def observation(self, user_state: Value) -> Value:
         observation = user_state.at(*self._side_fields)
@@ -99,4 +105,7 @@ class QualityDrivenUser(User):
             self._growth,
             state.as_dict.get("noise", 0.0),
         )
-        return replace(state, interest=tf.where(choice[:, None] < self._slate_size, moved, interest))
+        moved = tf.where(choice[:, None] < self._slate_size, moved, interest)
+        state = replace(state, interest=moved)
+        # A subclass's own fields pass through as they are.
+        return replace(state, **_all_random(state.at(*self._state_fields)).as_dict)

@@ -31,7 +31,9 @@ class ResrModel(tf.Module):
         self._state_size = state_size
         self._construct: Callable[..., tf.Tensor] = exact_slate if exact else greedy_slate
         self.scaler = FeatureScaler(feature_size)
-        self.encoder = NormedLstm(history.input_size(slate_size, feature_size, side_size), state_size)
+        self.encoder = NormedLstm(
+            history.input_size(slate_size, feature_size, side_size), state_size
+        )
         self.affinity = BilinearAffinity(state_size, feature_size)
         self.heads = heads
 

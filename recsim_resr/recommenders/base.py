@@ -82,7 +82,9 @@ class SlateRecommender(BaseRecommender):
         if self._logs_probability:
             # Stock users expect every slate field to have an entry per position.
             chance = tf.cast(self.slate_probability(state, user_obs, catalogue, ranks), tf.float64)
-            slate = replace(slate, slate_probability=tf.broadcast_to(chance[..., None], ranks.shape))
+            slate = replace(
+                slate, slate_probability=tf.broadcast_to(chance[..., None], ranks.shape)
+            )
         return replace(slate, doc_ranks=ranks)
 
     def _catalogue(self, docs: Value) -> Catalogue:

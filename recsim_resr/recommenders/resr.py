@@ -61,7 +61,7 @@ class ResrRecommender(SlateRecommender):
             statistics=tf.zeros(len(STATISTICS)),
             head_draws=head_draws,
             slate_draws=self._slate_draws(),
-            masks=tf.zeros([self._num_users, settings.heads]),
+            masks=ed.Deterministic(tf.zeros([self._num_users, settings.heads])),
         )
 
     def _slate_draws(self) -> ed.RandomVariable:
@@ -82,6 +82,7 @@ class ResrRecommender(SlateRecommender):
             first_step=tf.constant(False),
             window=tf.where(stays[:, None, None], steps[:, 1:], history.EMPTY),
             statistics=statistics,
+            head_draws=ed.Deterministic(state.get("head_draws")),
             slate_draws=self._slate_draws(),
             masks=masks,
         )

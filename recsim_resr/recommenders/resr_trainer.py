@@ -1,7 +1,5 @@
 """The learning half of RESR: replay, the gradient step and the target heads."""
 
-
-
 from recsim_resr import randomness
 from recsim_resr.entities.feedback import Feedback
 from recsim_resr.learning import history, losses
