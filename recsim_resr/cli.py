@@ -3,11 +3,12 @@
 import logging
 import sys
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import recsim_resr
 from recsim_resr.arguments import build_parser
-from recsim_resr.errors import UserError
+from recsim_resr.errors import UserError, missing_extra
 from recsim_resr.experiments import process
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ def _run(**options: Any) -> int:
 
 
 def _compare(tensorboard: bool = False, level: float | None = None, **options: Any) -> int:
+    if tensorboard and find_spec("tensorboard") is None:
+        raise missing_extra("--tensorboard", "tensorboard")
     process.prepare()
     return _show(recsim_resr.compare(**options), level, tensorboard)
 

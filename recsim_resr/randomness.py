@@ -40,7 +40,7 @@ def episode_key(seed: int, episode: int, evaluation: bool = False) -> np.ndarray
 
 @contextlib.contextmanager
 def fixed_global_seed() -> Iterator[None]:
-    """Seeds what Keras initialisers draw from, and gives the caller's generators back after."""
+    """Seeds what Keras initialisers draw from, then restores Python's and NumPy's seeds."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
     tf.keras.utils.set_random_seed(0)
     try:

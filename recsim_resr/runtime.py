@@ -41,7 +41,7 @@ class Simulation:
             final = stock.execute(story.config["episode_length"])
             return {k: final[k].map(tf.convert_to_tensor).as_dict for k in _KEPT if k in final}
 
-        self.program = compile_story(execute, story) if runtime == "compiled" else execute
+        self.program: Any = compile_story(execute, story) if runtime == "compiled" else execute
         if runtime == "compiled":
             _warn_of_unkeyed_draws(self.program.get_concrete_function().graph)
 

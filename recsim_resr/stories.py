@@ -26,12 +26,12 @@ from recsim_resr.worlds import World
 class Clock(Entity):
     def __init__(self) -> None:
         super().__init__(name="Clock")
-        self.episode_key = tf.Variable(tf.zeros(2, tf.int32), trainable=False)
+        self.episode_key = tf.Variable(tf.zeros(2, tf.int64), trainable=False)
 
     def variable(self) -> Variable:
         clock = Variable("clock", fields("key", "step"))
         clock.initial_value = ValueDef(
-            lambda: Value(key=tf.convert_to_tensor(self.episode_key), step=tf.constant(0))
+            lambda: Value(key=tf.cast(self.episode_key, tf.int32), step=tf.constant(0))
         )
         clock.value = ValueDef(
             lambda before: Value(key=before.get("key"), step=before.get("step") + 1),

@@ -5,6 +5,7 @@ from pydantic import Field, PositiveInt
 from recsim_ng.applications.recsys_partially_observable_rl import corpus, user
 
 from recsim_resr import randomness
+from recsim_resr.entities.corpora import read_items
 from recsim_resr.ng import Config, Value, ValueSpec, fields, tf
 from recsim_resr.worlds import World, WorldSettings
 
@@ -24,13 +25,21 @@ class CorpusPerRun(corpus.StaticCorpus):
     def __init__(self, config: Config) -> None:
         self._source = corpus.CorpusWithTopicAndQuality(config)
         drawn = self._source.initial_state().as_dict
-        self.items = {name: tf.Variable(rv.value, trainable=False) for name, rv in drawn.items()}
-        super().__init__(config, Value(**self.items))
+        self.items = {
+            name: tf.Variable(
+                tf.zeros(rv.shape, "int64" if rv.dtype.is_integer else rv.dtype), False
+            )
+            for name, rv in drawn.items()
+        }
+        super().__init__(config, static_state=None)
+
+    def initial_state(self) -> Value:
+        return read_items(self.items)
 
     def start_run(self, rng: np.random.Generator) -> None:
         with randomness.keyed(tf.constant(rng.integers(2**31, size=2), tf.int32), "corpus"):
             for name, drawn in self._source.initial_state().as_dict.items():
-                self.items[name].assign(drawn.value)
+                self.items[name].assign(tf.cast(drawn.value, self.items[name].dtype))
 
 
 class RevealedUser(user.InterestEvolutionUser):

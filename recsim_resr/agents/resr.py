@@ -3,4 +3,5 @@
 from recsim_resr.recommenders import ResrRecommender, ResrSettings
 
 Settings = ResrSettings
+SEES = ResrRecommender.SEES
 build = ResrRecommender

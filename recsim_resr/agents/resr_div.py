@@ -9,4 +9,5 @@ class Settings(ResrSettings):
     diversity_weight: NonNegativeFloat = 0.1
 
 
+SEES = ResrRecommender.SEES
 build = ResrRecommender

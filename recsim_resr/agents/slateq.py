@@ -3,4 +3,5 @@
 from recsim_resr.recommenders import ResrRecommender, SlateQSettings
 
 Settings = SlateQSettings
+SEES = ResrRecommender.SEES
 build = ResrRecommender

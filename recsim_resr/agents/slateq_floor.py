@@ -8,4 +8,5 @@ class Settings(SlateQSettings):
     epsilon_start: Fraction = 0.01
 
 
+SEES = ResrRecommender.SEES
 build = ResrRecommender

@@ -9,4 +9,5 @@ class Settings(SlateQSettings):
     gamma: Fraction = 0.0
 
 
+SEES = ResrRecommender.SEES
 build = ResrRecommender

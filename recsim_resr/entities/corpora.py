@@ -11,6 +11,15 @@ STOCK_DOC_FIELDS = ("doc_id", "doc_topic", "doc_quality", "doc_features", "doc_l
 _STOCK_DOC_LENGTH = 2.0
 
 
+def read_items(items: Mapping[str, tf.Variable]) -> Value:
+    """Integer fields are int32, but kept as int64: TensorFlow pins int32 variables to the CPU."""
+    return (
+        Value(**items)
+        .map(lambda v: tf.cast(v, tf.int32 if v.dtype.is_integer else v.dtype))
+        .map(tf.convert_to_tensor)
+    )
+
+
 class FixedCorpus(Corpus):
     """Offers the stock document fields. Subclasses say how the items are drawn.
 
@@ -34,7 +43,7 @@ class FixedCorpus(Corpus):
             **self.draw_items(rng),
         }
         return {
-            field: values.astype(np.float32 if values.dtype.kind == "f" else np.int32)
+            field: values.astype(np.float32 if values.dtype.kind == "f" else np.int64)
             for field, values in items.items()
         }
 
@@ -46,7 +55,7 @@ class FixedCorpus(Corpus):
         return ValueSpec(state=fields(*self.items), available_docs=fields(*self.items))
 
     def initial_state(self) -> Value:
-        return Value(**self.items).map(tf.convert_to_tensor)
+        return read_items(self.items)
 
     def next_state(self, previous_state: Value, user_response: Value, slate_docs: Value) -> Value:
         return previous_state
@@ -70,11 +79,11 @@ class TopicRingCorpus(FixedCorpus):
         super().__init__(config)
 
     def draw_items(self, rng: np.random.Generator) -> Mapping[str, np.ndarray]:
-        topics = rng.integers(self._num_topics, size=self._num_docs)
+        topics = rng.integers(self._num_topics, size=(self._num_docs,))
         return {
             "doc_topic": topics,
             "doc_features": rng.normal(ring_means(topics, self._num_topics), self._feature_sd),
-            "doc_quality": rng.normal(0, self._quality_sd, self._num_docs),
+            "doc_quality": rng.normal(0, self._quality_sd, (self._num_docs,)),
         }
 
 

@@ -10,7 +10,7 @@ import loky
 import psutil
 
 from recsim_resr.errors import UserError
-from recsim_resr.experiments.folder import RunFolder, RunKey, run_keys
+from recsim_resr.experiments.folder import RunFolder, RunKey, identity, run_keys
 from recsim_resr.experiments.jobs import Job
 from recsim_resr.experiments.plan import Plan
 from recsim_resr.experiments.report.text import slug
@@ -22,8 +22,9 @@ from recsim_resr.experiments.workers import open_workers
 
 def _default_folder(plan: Plan) -> Path:
     """Named after the settings, so that the same command finds it again."""
-    fixed = {k: v for k, v in plan.manifest.items() if k not in ("episodes", "versions")}
-    digest = hashlib.sha256(json.dumps(fixed, sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(
+        json.dumps(identity(plan.manifest), sort_keys=True).encode()
+    ).hexdigest()
     return Path("runs", f"{slug(plan.manifest['scenario'])}-{digest[:8]}")
 
 

@@ -16,7 +16,6 @@ from recsim_resr.experiments.report.text import slug
 from recsim_resr.files import write_atomically
 
 FORMAT_VERSION = 1
-_MAY_CHANGE = ("episodes", "versions")
 
 
 class RunKey(NamedTuple):
@@ -50,6 +49,12 @@ def run_keys(manifest: dict[str, Any]) -> list[RunKey]:
         for agent in manifest["agents"]
         for seed in manifest["seeds"]
     ]
+
+
+def identity(manifest: dict[str, Any]) -> dict[str, Any]:
+    """The parts of a manifest that a resumed run must share with it."""
+    fixed = {k: v for k, v in manifest.items() if k not in ("episodes", "versions")}
+    return fixed | {"data": manifest["data"] and manifest["data"]["sha256"]}
 
 
 def _first_difference(stored: Any, wanted: Any, name: str = "") -> str | None:
@@ -105,8 +110,7 @@ class RunFolder:
                 raise UserError(f"{self.path} holds other files. Choose a new or empty --out.")
             return
         stored = self.manifest()
-        fixed = [{k: v for k, v in m.items() if k not in _MAY_CHANGE} for m in (stored, wanted)]
-        difference = _first_difference(*fixed)
+        difference = _first_difference(identity(stored), identity(wanted))
         if difference:
             raise UserError(
                 f"{self.path} holds a run with other settings ({difference}). "

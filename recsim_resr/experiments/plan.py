@@ -21,7 +21,6 @@ from recsim_resr.settings import unknown
 _AGENT = "agent."
 _MAX_RUNS = 10_000
 _PACKAGES = ("recsim-resr", "recsim-ng", "edward2", "tensorflow", "tensorflow-probability", "numpy")
-_LEARNER_SEES = "item features, slates shown, clicks, consumed time, presence and departures"
 
 
 @dataclass(frozen=True)
@@ -119,11 +118,10 @@ def _load_data(scenario: Plugin, source: str | Path | None) -> bytes | None:
 
 def _describe(agent: Configured) -> dict[str, Any]:
     plugin = agent.plugin
-    default = _LEARNER_SEES if plugin.built_in else "not stated"
     return {
         "agent": plugin.name,
         "sha256": plugin.sha256,
-        "sees": str(getattr(plugin.module, "SEES", default)),
+        "sees": str(getattr(plugin.module, "SEES", "not stated")),
         "reference": setups.reads_user_state(plugin),
         "settings": agent.values,
     }

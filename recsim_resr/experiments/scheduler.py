@@ -25,8 +25,7 @@ def unfinished(jobs: Sequence[Job], folder: RunFolder) -> list[Job]:
             continue
         saved = folder.checkpoint(job.key)
         progress = {"rows": []} if saved is None else saved[1].header["progress"]
-        if progress != folder.progress(job.key):
-            folder.save_progress(job.key, progress)
+        folder.save_progress(job.key, progress)
         if len(progress["rows"]) < job.episodes:
             remaining.append(job)
     return remaining

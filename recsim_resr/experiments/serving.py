@@ -58,7 +58,9 @@ class Policy:
         """
         if len(side_features) != self._side_size:
             raise UserError(f"This agent takes {self._side_size} side features.")
-        present = Value(active=tf.ones(1, tf.bool), side_features=np.float32([side_features]))
+        present = Value(
+            active=tf.ones(1, tf.bool), side_features=np.array([side_features], np.float32)
+        )
         docs = self._offer(available)
         key = tf.constant(randomness.episode_key(self._seed, episode, evaluation=True))
         step = 0

@@ -115,5 +115,5 @@ class Setup:
         except Exception as error:
             raise plugins.located(error, self.scenario.plugin) from error
         # An agent that calls back into Python can't be compiled, and says so.
-        fastest = getattr(self.agent.plugin.module, "RUNTIME", "compiled")
+        fastest: Runtime = getattr(self.agent.plugin.module, "RUNTIME", "compiled")
         return Simulation(story, fastest if self.runtime == "compiled" else self.runtime)

@@ -22,7 +22,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 class _Caller(SlateRecommender):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
-        self.action = tf.Variable(tf.zeros([self._num_users, self._slate_size], tf.int32), False)
+        self.action = tf.Variable(tf.zeros([self._num_users, self._slate_size], tf.int64), False)
 
     def rank(self, state: Value, user_obs: Value, catalogue: Catalogue) -> tf.Tensor:
         return tf.convert_to_tensor(self.action)
@@ -34,7 +34,7 @@ def _pack(values: dict[str, Value]) -> _Packed:
 
 def valid_slates(action: np.ndarray, available: np.ndarray) -> np.ndarray:
     """Moves each repeated or unavailable item on to the next rank that may be shown."""
-    slates = action.astype(np.int32)
+    slates = action.astype(np.int64)
     for slot in range(slates.shape[1]):
         items = slates[:, slot]
         while (bad := ~available[items] | (slates[:, :slot] == items[:, None]).any(axis=1)).any():
@@ -67,7 +67,7 @@ class StoryEnv(gymnasium.Env[Observation, np.ndarray]):
         if side_size := story.config.get("num_side_features"):
             observed["side_features"] = spaces.Box(-_LARGEST, _LARGEST, (users, side_size))
         self._spaces = observed
-        self.observation_space = spaces.Dict(observed)
+        self.observation_space: spaces.Space[Any] = spaces.Dict(observed)
         wrap = (lambda function: compile_story(function, story)) if compiled else tf.function
         self._start = wrap(lambda: _pack(self._network.initial_step()))
         self._advance = wrap(self._answer_and_step)

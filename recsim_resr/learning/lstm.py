@@ -90,7 +90,9 @@ class NormedLstm(tf.Module):
         super().__init__()
         self.kernel = zeros(input_size, 4 * size)
         self.recurrent = zeros(size, 4 * size)
-        self.bias = tf.Variable(np.repeat(np.float32([0, 1, 0, 0]), size))  # keep gates start open
+        self.bias = tf.Variable(
+            np.repeat(np.array([0, 1, 0, 0], "f"), size)
+        )  # keep gates start open
         self.gain = tf.Variable(tf.ones(size))
         self.offset = zeros(size)
 

@@ -74,7 +74,7 @@ class OfferLog(tf.Module):
         self.masks = tf.Variable(tf.zeros([capacity + 1, num_items], tf.bool), trainable=False)
         self.latest = tf.Variable(tf.ones(num_items, tf.bool), trainable=False)
         self.reserved = counter()
-        self.pending = tf.Variable(capacity, trainable=False)
+        self.pending = tf.Variable(capacity, dtype=tf.int64, trainable=False)
 
     def note(self, available: tf.Tensor) -> None:
         self.latest.assign(available)
@@ -82,7 +82,7 @@ class OfferLog(tf.Module):
     def advance(self, needed: tf.Tensor) -> tf.Tensor:
         """Files the latest offer under the step before, and returns this step's row."""
         self.masks.scatter_nd_update(tf.reshape(self.pending, [1, 1]), self.latest[None])
-        place = tf.where(needed, tf.cast(self.reserved % self._capacity, tf.int32), self._capacity)
+        place = tf.where(needed, self.reserved % self._capacity, self._capacity)
         self.reserved.assign_add(tf.cast(needed, tf.int64))
         self.pending.assign(place)
         return place

@@ -11,6 +11,7 @@ def zeros(*shape: int, trainable: bool = True) -> tf.Variable:
 
 
 def counter() -> tf.Variable:
+    """int64, since TensorFlow pins int32 variables to the CPU, out of reach of XLA on a GPU."""
     return tf.Variable(0, dtype=tf.int64, trainable=False)
 
 

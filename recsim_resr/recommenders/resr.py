@@ -21,6 +21,8 @@ class ResrRecommender(SlateRecommender):
     variable and never shows a random slate.
     """
 
+    SEES = "item features, slates shown, clicks, consumed time, presence and departures"
+
     def __init__(self, config: Config, settings: ResrSettings | None = None) -> None:
         super().__init__(config)
         settings = self._settings = settings or ResrSettings()
