@@ -1,0 +1,3 @@
+from recsim_resr.experiments import process
+
+process.prepare()

@@ -1,0 +1,61 @@
+"""A stored folder of format 1: slateq, after 2 episodes in a tiny synthetic world."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import TINY_RESR
+
+import recsim_resr
+from recsim_resr import UserError
+
+STORED = Path(__file__).with_name("format_1")
+SETTINGS = TINY_RESR | {"agent.heads": 1, "agent.epsilon_steps": 20, "agent.epsilon_end": 0.25}
+OPTIONS = {"runtime": "eager", "progress": False, "impressions": True}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(STORED, tmp_path / "stored")
+
+
+def test_it_opens_and_extends_with_the_probability_of_each_slate(folder):
+    stored = recsim_resr.load_results(folder).table
+    assert stored["episode"].tolist() == [1, 2]
+    extended = recsim_resr.run(
+        "synthetic", "slateq", episodes=3, settings=SETTINGS, out=folder, **OPTIONS
+    )
+    pd.testing.assert_frame_equal(extended.table[:2], stored)
+    assert extended.table["td_loss"][2] > 0
+    chances = pd.read_parquet(folder / "impressions").query("episode == 3")["probability"]
+    by_chance = 0.25 / (12 * 11)
+    assert sorted(set(chances)) == pytest.approx([by_chance, 0.75 + by_chance])
+
+
+def test_evaluation_learns_nothing_and_may_change_the_corpus_but_not_the_slate_size(
+    folder, tmp_path
+):
+    def evaluate(name, **settings):
+        return recsim_resr.evaluate(
+            folder, episodes=1, out=tmp_path / name, settings=settings, **OPTIONS
+        )
+
+    assert "td_loss" not in evaluate("more", num_items=30).table
+    name = Path("runs/slateq/seed-0/checkpoint.npz")
+    with np.load(folder / name) as before, np.load(tmp_path / "more" / name) as after:
+        weights = [key for key in after.files if key.startswith("recommender/")]
+        assert len(weights) > 10
+        assert all(np.array_equal(before[key], after[key]) for key in weights)
+    assert "Slate size" in evaluate("wider", slate_size=3).failures[0].message
+
+
+def test_a_policy_checks_the_history_that_it_is_given():
+    policy = recsim_resr.load_policy(STORED)
+    assert policy.slate([([1, 2], None)]) == policy.slate([(["1", "2"], 2, 0.0)])
+    for history, message in [([([1, 99], 0)], "'99' is not in"), ([([1], 0)], "needs 2 items")]:
+        with pytest.raises(UserError, match=message):
+            policy.slate(history)
+    with pytest.raises(UserError, match=r"Choose the seed from \[0\]"):
+        recsim_resr.load_policy(STORED, seed=3)
