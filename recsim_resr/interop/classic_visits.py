@@ -100,7 +100,7 @@ class Visits:
             self._open.clear()
         docs = self._view.docs(world)
         offered = np.flatnonzero(world["available"])
-        candidates = OrderedDict((str(rank), docs[rank]) for rank in offered)
+        candidates = OrderedDict((str(rank), docs[rank]) for rank in offered.tolist())
         for slot, visit in list(self._open.items()):
             if world["departed"][slot] or not world["wanted"][slot]:
                 # The slot may already hold a newcomer, so the leaver is as last seen.
@@ -108,7 +108,7 @@ class Visits:
                 self._open.pop(slot).call("end_episode", float(world["reward"][slot]), last)
 
         slates = np.tile(offered[: self._slate_size], (len(world["wanted"]), 1))
-        for slot in np.flatnonzero(world["wanted"]):
+        for slot in np.flatnonzero(world["wanted"]).tolist():
             observation = {"user": self._view.user(world["user"][slot]), "doc": candidates}
             if slot in self._open:
                 visit = self._open[slot]

@@ -28,7 +28,7 @@ _UNAVAILABLE = -1e9
 
 
 class CollabSettings(AgentSettings):
-    history_length: int = Field(15, ge=2)
+    history_length: int = Field(default=15, ge=2)
     """Latest clicks that the model reads."""
     learning_rate: PositiveFloat = 0.001
     """Of Adam, which takes one step an episode."""
