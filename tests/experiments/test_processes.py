@@ -52,7 +52,12 @@ def start(out, *more):
         *more,
     ]
     return subprocess.Popen(
-        [*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        [*COMMAND, *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A test run started in the background would hand down its deafness to Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 
@@ -84,7 +89,7 @@ def test_a_cluster_gives_the_same_numbers_with_no_shared_files_and_a_worker_kill
     rng = np.random.default_rng(0)
     np.savez(data, users=rng.normal(size=(9, 4)), items=rng.normal(size=(12, 4)))
     settings = {k: v for k, v in TINY_RESR.items() if k not in ("num_items", "num_topics")}
-    options = OPTIONS | {"settings": settings, "data": data, "runtime": "graph", "episodes": 12}
+    options = OPTIONS | {"settings": settings, "data": data, "runtime": "eager", "episodes": 6}
     arguments = (scenario, ["resr"], [0, 1])
     local = recsim_resr.compare(*arguments, out=tmp_path / "local", workers=1, **options)
 

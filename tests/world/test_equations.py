@@ -55,7 +55,7 @@ def test_reward_and_consumed_time(reward, paid):
 def test_transition_after_a_good_item_a_bad_item_and_no_click():
     moved = entities.QualityDrivenUser(CONFIG).next_state(STATE, GOOD_BAD_NONE, SLATE)
     expected = [[1.01 * 2.9, 1.01 * 0.95], [0.99 * 3.3, 0.99 * 0.9], [3, 1]]
-    np.testing.assert_allclose(moved.get("interest"), expected, rtol=1e-6)
+    np.testing.assert_allclose(moved.get("interest").value, expected, rtol=1e-6)
 
 
 def test_noise_joins_inside_the_bracket_and_only_on_a_click():
@@ -63,7 +63,7 @@ def test_noise_joins_inside_the_bracket_and_only_on_a_click():
     noise = moved.get("noise")
     assert float(noise.distribution.scale) == pytest.approx(0.3)
     expected = [1.01 * (np.array([2.9, 0.95]) + noise.numpy()[0]), [3, 1]]
-    np.testing.assert_allclose(moved.get("interest")[::2], expected, atol=1e-5)
+    np.testing.assert_allclose(moved.get("interest").value[::2], expected, atol=1e-5)
 
 
 def test_fatigue_and_the_chance_of_leaving():
