@@ -41,8 +41,9 @@ class Simulation:
             final = stock.execute(story.config["episode_length"])
             return {k: final[k].map(tf.convert_to_tensor).as_dict for k in _KEPT if k in final}
 
-        self.program: Any = compile_story(execute, story) if runtime == "compiled" else execute
+        self.program: Any = execute
         if runtime == "compiled":
+            self.program = compile_story(execute, story)
             _warn_of_unkeyed_draws(self.program.get_concrete_function().graph)
 
     def run_episode(self, episode: int) -> Episode:
