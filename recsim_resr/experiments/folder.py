@@ -110,6 +110,9 @@ class RunFolder:
                 raise UserError(f"{self.path} holds other files. Choose a new or empty --out.")
             return
         stored = self.manifest()
+        runs = map(self.progress, run_keys(stored))
+        if all("failure" in run and not run["rows"] for run in runs):
+            return  # nothing to lose, and the advice that came with the failure changes settings
         difference = _first_difference(identity(stored), identity(wanted))
         if difference:
             raise UserError(

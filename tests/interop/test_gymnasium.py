@@ -8,7 +8,9 @@ from recsim_resr.interop.gymnasium_env import valid_slates
 
 
 @pytest.mark.filterwarnings("ignore:.*(Box observation space|unconventional shape)")
-@pytest.mark.parametrize("scenario", ["clickbait", "creators", "hidden-gems", "interest-evolution"])
+@pytest.mark.parametrize(
+    "scenario", ["synthetic", "clickbait", "creators", "hidden-gems", "interest-evolution"]
+)
 def test_scenarios_pass_check_env(scenario):
     env = recsim_resr.make_env(scenario, settings=TINY_WORLD, compiled=False)
     check_env(env, skip_render_check=True)

@@ -79,9 +79,11 @@ def test_an_entity_that_xla_refuses_gets_advice_that_works():
     )
     scenario = broken('logits=previous_state.get("ignored")', f"logits={python}")
     with pytest.raises(UserError, match=r"PyFunc.*--runtime graph"):
-        recsim_resr.simulation(scenario, "random", settings=BUSY).run_episode(1)
-    simulation = recsim_resr.simulation(scenario, "random", settings=BUSY, runtime="graph")
-    assert simulation.run_episode(1).row["users"] > 1
+        recsim_resr.run(scenario, "random", settings=BUSY, episodes=1, out="out")
+    again = recsim_resr.run(
+        scenario, "random", settings=BUSY, episodes=1, out="out", runtime="graph"
+    )
+    assert again.table["users"][0] > 1
 
 
 def test_unkeyed_randomness_draws_a_warning(monkeypatch):
