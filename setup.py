@@ -36,7 +36,7 @@ setup(
         "gym==0.23.1",  # later versions refuse the tensor shapes in RecSim NG's specs
         "gymnasium>=1.0",
         "jinja2>=3.1",
-        "loky>=3.4",
+        "loky>=3.7",
         "matplotlib>=3.8",
         "numpy>=2.0",
         "pandas>=2.2",

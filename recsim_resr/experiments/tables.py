@@ -32,7 +32,8 @@ def load_results(folder: str | Path) -> Results:
     table = pd.DataFrame(rows)
     table = table.reindex(columns=list(dict.fromkeys([*_FIRST_COLUMNS, *table.columns])))
     items = pd.DataFrame()
-    if counts:
+    # Without data each seed draws its own items, and sums over seeds would mean nothing.
+    if counts and (manifest["data"] or len(manifest["seeds"]) == 1):
         by_item = pd.concat(counts).groupby(["agent", "variant", "item", "title"], sort=False)
         items = by_item[_COUNTS].sum().reset_index()
     return Results(table, manifest, failures, items, store.path)

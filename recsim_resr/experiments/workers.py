@@ -58,7 +58,11 @@ class LocalProcesses:
         with contextlib.suppress(KeyError, loky.BrokenProcessPool):
             return self._pools[lane].submit(*arguments)
         self._pools[lane] = loky.ProcessPoolExecutor(
-            1, initializer=follow_parent, initargs=(os.getpid(),)
+            1,
+            initializer=follow_parent,
+            initargs=(os.getpid(),),
+            # Loky takes a compiled program for a leak, and would restart the worker without it.
+            env={"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"},
         )
         return self._pools[lane].submit(*arguments)
 

@@ -35,6 +35,7 @@ def test_the_documented_command_reports_own_settings_and_metrics(capsys):
     results = recsim_resr.load_results("out")
     assert results.manifest["variants"][""]["patience"] == 5
     assert results.manifest["agents"]["trending"]["settings"] == {"optimism": 2}
+    assert results.items.empty  # an id is another item under each seed
     assert results.table["longest_wait"].between(0.1, 10).all()
     assert "trending" in capsys.readouterr().out
     page = Path("out/report.html").read_text(encoding="utf-8")
