@@ -29,7 +29,7 @@ setup(
     python_requires=">=3.11",
     packages=[*find_packages(include=["recsim_resr*"]), "recsim_resr.scenarios"],
     package_dir={"recsim_resr.scenarios": "scenarios"},
-    package_data={"": ["py.typed", "*.jinja"]},
+    package_data={"": ["py.typed", "templates/*"]},
     install_requires=[
         "edward2==0.0.2",
         "filelock>=3.12",
