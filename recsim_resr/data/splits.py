@@ -1,0 +1,90 @@
+"""Positives divided into training, validation and test sets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from recsim_resr.data.ncf_files import HeldOut
+from recsim_resr.data.ratings import Ratings
+from recsim_resr.errors import UserError
+
+TEST_SHARE = 0.2
+VALIDATION_SHARE = 0.05
+"""Of the positives that are not held out for the test."""
+_FEWEST_POSITIVES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """All that a ranker ever receives."""
+
+    positives: csr_array
+    """[users, items], float32 ones, with sorted indices."""
+    times: csr_array | None = None
+    """Float64, with the `indptr` and `indices` of `positives`, where the data has times."""
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Three disjoint sets of positives, each [users, items]."""
+
+    training: Training
+    validation: csr_array
+    test: csr_array
+    user_ids: np.ndarray
+    item_ids: np.ndarray
+    test_negatives: np.ndarray | None = None
+    """[test positives, negatives] in the order of `test`, where files fix them; -1 is no item."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.user_ids), len(self.item_ids)
+
+
+def random_split(ratings: Ratings, seed: int) -> Split:
+    """Divides the liked pairs at random: 76% to train on, 4% to validate on, 20% to test on."""
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(ratings.liked))
+    if len(rows) < _FEWEST_POSITIVES:
+        raise UserError(
+            f"The ratings hold {len(rows)} positive(s); a split needs at least {_FEWEST_POSITIVES}."
+        )
+    test, rest = np.split(rows, [round(TEST_SHARE * len(rows))])
+    validation, training = np.split(rest, [max(1, round(VALIDATION_SHARE * len(rest)))])
+    return _split(ratings, training, validation, test)
+
+
+def leave_one_out_split(ratings: Ratings, held_out: HeldOut, seed: int) -> Split:
+    """Every rating is a positive. Each user who has two besides the test's gives one to validate."""
+    rest = np.random.default_rng(seed).permutation(
+        np.delete(np.arange(len(ratings.users)), held_out.rows)
+    )
+    _, first, counts = np.unique(ratings.users[rest], return_index=True, return_counts=True)
+    chosen = first[counts > 1]
+    if not len(chosen):
+        raise UserError("No user has two ratings besides the held-out one, so none can validate.")
+    return _split(ratings, np.delete(rest, chosen), rest[chosen], held_out.rows, held_out.negatives)
+
+
+def _split(
+    ratings: Ratings,
+    training: np.ndarray,
+    validation: np.ndarray,
+    test: np.ndarray,
+    test_negatives: np.ndarray | None = None,
+) -> Split:
+    shape = len(ratings.user_ids), len(ratings.item_ids)
+    ones = np.ones(len(ratings.users), np.float32)
+
+    def matrix(rows: np.ndarray, values: np.ndarray = ones) -> csr_array:
+        return csr_array((values[rows], (ratings.users[rows], ratings.items[rows])), shape)
+
+    times = None if ratings.times is None else matrix(training, ratings.times)
+    return Split(
+        Training(matrix(training), times),
+        matrix(validation),
+        matrix(test),
+        ratings.user_ids,
+        ratings.item_ids,
+        test_negatives,
+    )

@@ -1,0 +1,1 @@
+"""Built-in rankers for `recsim-resr rank`, one plug-in file each."""

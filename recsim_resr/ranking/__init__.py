@@ -1,0 +1,1 @@
+"""Offline ranking: the rankers' interface, protocols and metrics, all in NumPy."""

@@ -1,0 +1,49 @@
+"""Top-10 lists and their metrics. A list holds item indices, best first; -1 is an empty place."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+CUTOFF = 10
+# The poster's degenerate policies cover under 0.5% of the items, and popularity itself 1.5%.
+COLLAPSED_OVERLAP = 0.8
+_DISCOUNTS = 1 / np.log2(np.arange(CUTOFF) + 2)
+_BARRED = np.iinfo(np.int64).min
+
+
+class Metrics(NamedTuple):
+    hr: float
+    ndcg: float
+    coverage: float
+
+
+def best_columns(scores: np.ndarray, barred: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each row's best columns that are not barred, ties in random order. [L, C] -> [L, CUTOFF]."""
+    # One integer orders both: the float's bits above, made monotonic, and a random draw below.
+    bits = (scores.astype(np.float32, copy=False) + np.float32(0)).view(np.int32)  # -0.0 is 0.0
+    keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).astype(np.int64)
+    keys <<= 32
+    keys |= rng.integers(1 << 32, size=keys.shape, dtype=np.uint32)
+    keys[barred] = _BARRED
+    if keys.shape[1] < CUTOFF:
+        keys = np.pad(keys, [(0, 0), (0, CUTOFF - keys.shape[1])], constant_values=_BARRED)
+    columns = np.argpartition(keys, -CUTOFF)[:, -CUTOFF:]
+    keys = np.take_along_axis(keys, columns, 1)
+    columns[keys == _BARRED] = -1
+    return np.take_along_axis(columns, np.argsort(keys)[:, ::-1], 1)
+
+
+def measure(lists: np.ndarray, hits: np.ndarray, relevant: np.ndarray, items: int) -> Metrics:
+    """Means over lists. `hits` [L, CUTOFF] marks relevant items, of which list l has relevant[l]."""
+    ideal = np.cumsum(_DISCOUNTS)[np.minimum(relevant, CUTOFF) - 1]
+    return Metrics(
+        hr=float(hits.any(axis=1).mean()),
+        ndcg=float(np.mean((hits * _DISCOUNTS).sum(axis=1) / ideal)),
+        coverage=float(np.count_nonzero(np.bincount(lists[lists >= 0])) / items),
+    )
+
+
+def overlap(lists: np.ndarray, others: np.ndarray) -> float:
+    """The share of the items in `lists` that are also in the same row of `others`."""
+    shared = (lists[:, :, None] == others[:, None, :]).any(axis=2)
+    return float(shared[lists >= 0].mean())
