@@ -49,6 +49,7 @@ setup(
         "scipy>=1.13",
         "tensorflow>=2.22",
         "tensorflow-probability[tf]>=0.25",
+        "threadpoolctl>=3.1",
         "tqdm>=4.66",
     ],
     extras_require=EXTRAS,

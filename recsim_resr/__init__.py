@@ -10,7 +10,7 @@ from recsim_resr.compat import stack
 from recsim_resr.errors import UserError
 
 if TYPE_CHECKING:
-    from recsim_resr.experiments.commands import compare, evaluate, make_env, run, simulation
+    from recsim_resr.experiments.commands import compare, evaluate, make_env, rank, run, simulation
     from recsim_resr.experiments.serving import load_policy
     from recsim_resr.experiments.tables import load_results
 
@@ -23,6 +23,7 @@ __all__ = [
     "load_policy",
     "load_results",
     "make_env",
+    "rank",
     "run",
     "simulation",
 ]
@@ -31,6 +32,7 @@ _MODULES = {
     "compare": "experiments.commands",
     "evaluate": "experiments.commands",
     "make_env": "experiments.commands",
+    "rank": "experiments.commands",
     "run": "experiments.commands",
     "simulation": "experiments.commands",
     "load_policy": "experiments.serving",

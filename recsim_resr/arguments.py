@@ -25,22 +25,27 @@ class _Pairs(argparse.Action):
         vars(namespace).setdefault(self.dest, {})[key.strip()] = self.const(value)
 
 
-def _add_common(command: argparse.ArgumentParser, episodes: int) -> None:
+def _add_folder_options(command: argparse.ArgumentParser, settings: str) -> None:
     add = command.add_argument
-    add("--episodes", type=int, metavar="N", help=f"episodes per run (default {episodes})")
-    add("--data", metavar="PATH", help="MovieLens folder, zip or name; ratings file; or .npz")
     add(
         "--set",
         dest="settings",
         action=_Pairs,
         const=str.strip,
         metavar="KEY=VALUE",
-        help="a scenario setting, or agent.KEY=VALUE; `list NAME` shows them",
+        help=f"{settings}; `list NAME` shows them",
     )
     add("--out", metavar="DIR", help="run folder, resumed if it exists (default: under runs/)")
+    add("--checkpoint-seconds", type=float, metavar="S", help="time between saves (default 15)")
+
+
+def _add_common(command: argparse.ArgumentParser, episodes: int) -> None:
+    add = command.add_argument
+    add("--episodes", type=int, metavar="N", help=f"episodes per run (default {episodes})")
+    add("--data", metavar="PATH", help="MovieLens folder, zip or name; ratings file; or .npz")
+    _add_folder_options(command, "a scenario setting, or agent.KEY=VALUE")
     add("--runtime", choices=["compiled", "graph", "eager"], help="default: compiled")
     add("--impressions", action="store_true", help="write every slate shown, as Parquet")
-    add("--checkpoint-seconds", type=float, metavar="S", help="time between saves (default 15)")
 
 
 def _add_workers(command: argparse.ArgumentParser) -> None:
@@ -65,7 +70,7 @@ def build_parser() -> argparse.ArgumentParser:
             name, help=summary, description=summary, argument_default=argparse.SUPPRESS
         )
 
-    listing = command("list", "Show the scenarios and agents, or the settings of one.")
+    listing = command("list", "Show the scenarios, agents and rankers, or the settings of one.")
     listing.add_argument("name", nargs="?", default=None, help="a built-in name or a Python file")
 
     run = command("run", "Train one agent with one seed.")
@@ -98,6 +103,26 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _add_common(evaluate, 20)
     _add_workers(evaluate)
+
+    rank = command("rank", "Train rankers on ratings, and report HR, nDCG and coverage at 10.")
+    rank.add_argument("source", metavar="PATH", help="MovieLens folder, zip or name; ratings file")
+    rank.add_argument(
+        "--agents",
+        type=_names,
+        required=True,
+        metavar="A,B",
+        help="rankers' names or files, each with optional :KEY=VALUE",
+    )
+    rank.add_argument(
+        "--protocol",
+        metavar="sampled|full|ncf",
+        help="or sampled,full for both (default: sampled, or ncf with --split)",
+    )
+    rank.add_argument("--split", metavar="DIR", help="for ncf: the folder with NAME.test.negative")
+    rank.add_argument("--seeds", type=_seeds, metavar="0,1,2", help="default 0,1,2")
+    rank.add_argument("--study", action="store_true", help="sweep the agents' exploration noise")
+    _add_folder_options(rank, "agent.KEY=VALUE")
+    _add_workers(rank)
 
     report = command("report", "Redraw a run folder's report, finished or not.")
     report.add_argument("folder", metavar="DIR")

@@ -46,6 +46,11 @@ def _evaluate(**options: Any) -> int:
     return _show(recsim_resr.evaluate(**options))
 
 
+def _rank(**options: Any) -> int:
+    process.prepare()
+    return _show(recsim_resr.rank(**options))
+
+
 def _report(folder: str, **options: Any) -> int:
     _show(recsim_resr.load_results(folder), **options)
     return 0
@@ -75,6 +80,7 @@ _COMMANDS: dict[str, Any] = {
     "run": _run,
     "compare": _compare,
     "evaluate": _evaluate,
+    "rank": _rank,
     "report": _report,
     "embed": _embed,
 }

@@ -39,7 +39,8 @@ def read_ncf_split(source: str | Path, ratings: Ratings) -> HeldOut:
         user, item = table[unrated.argmax(), :2]
         raise UserError(
             f"{file}, line {lines[unrated.argmax()]}: user {user} has not rated item {item}, so "
-            f"this split is not of these ratings, which must include the held-out ones. {_NUMBERING}"
+            "this split is not of these ratings, which must include the held-out ones. "
+            + _NUMBERING
         )
     if (again := pd.Index(users[:, 0]).duplicated()).any():
         raise UserError(

@@ -55,7 +55,7 @@ def random_split(ratings: Ratings, seed: int) -> Split:
 
 
 def leave_one_out_split(ratings: Ratings, held_out: HeldOut, seed: int) -> Split:
-    """Every rating is a positive. Each user who has two besides the test's gives one to validate."""
+    """Every rating is a positive. Each user with two more than the test's validates on one."""
     rest = np.random.default_rng(seed).permutation(
         np.delete(np.arange(len(ratings.users)), held_out.rows)
     )

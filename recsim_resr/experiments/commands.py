@@ -1,4 +1,4 @@
-"""The library calls behind `run`, `compare` and `evaluate`."""
+"""The library calls behind `run`, `compare`, `evaluate` and `rank`."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,6 +9,7 @@ from recsim_resr.experiments import plan as planning
 from recsim_resr.experiments import plugins, saved
 from recsim_resr.experiments.execution import execute
 from recsim_resr.experiments.folder import RunFolder, run_keys
+from recsim_resr.experiments.ranking import plan as ranking
 from recsim_resr.experiments.results import Results
 from recsim_resr.experiments.setups import Configured, Setup, build_world
 from recsim_resr.interop.gymnasium_env import StoryEnv
@@ -38,7 +39,7 @@ def compare(
     variants, configured = planning.configure(scenario, agents, settings or {}, grid or {})
     plan = planning.make_plan(variants, configured, seeds, episodes, data, runtime, impressions)
     return execute(
-        plan,
+        plan.work(),
         out,
         workers=workers,
         cluster=cluster,
@@ -74,7 +75,7 @@ def evaluate(
     `execution` takes `workers`, `cluster`, `checkpoint_seconds` and `progress`.
     """
     source = RunFolder(trained)
-    manifest = source.manifest()
+    manifest = source.simulation_manifest()
     if scenario is None:
         world = saved.saved_plugin(
             "scenario", manifest["scenario"], manifest["scenario_sha256"], ()
@@ -92,7 +93,30 @@ def evaluate(
     )
     weights = {key: saved.saved_checkpoint(source, key)[0] for key in run_keys(manifest)}
     plan.manifest["trained_sha256"] = saved.fingerprint(list(weights.values()))
-    return execute(plan, out, trained=weights, **execution)
+    return execute(plan.work(weights), out, **execution)
+
+
+def rank(
+    source: Source,
+    agents: Sequence[Source],
+    seeds: Sequence[int] = (0, 1, 2),
+    *,
+    protocol: str | Sequence[str] | None = None,
+    split: Source | None = None,
+    study: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    out: Source | None = None,
+    **execution: Any,
+) -> Results:
+    """Trains rankers × seeds on ratings and tests them, or resumes that in `out`.
+
+    `protocol` is "sampled" by default, or "ncf" with a `split`; "sampled,full" gives both.
+    `execution` takes `workers`, `cluster`, `checkpoint_seconds` and `progress`.
+    """
+    protocols = ranking.choose_protocols(protocol, split is not None)
+    rankers = ranking.configure_rankers(agents, settings or {}, study)
+    work = ranking.make_work(source, rankers, seeds, protocols, split, study)
+    return execute(work, out, **execution)
 
 
 def simulation(

@@ -38,14 +38,14 @@ class Segment:
 
     checkpoint: bytes
     progress: dict[str, Any]
-    """`rows`, one per episode so far, and whatever else the tables are built from."""
+    """`rows`, one per episode or epoch so far, and whatever else the tables are built from."""
     files: dict[Path, bytes] = field(default_factory=dict)
 
 
 def run_keys(manifest: dict[str, Any]) -> list[RunKey]:
     return [
         RunKey(agent, variant, seed)
-        for variant in manifest["variants"]
+        for variant in manifest.get("variants", [""])
         for agent in manifest["agents"]
         for seed in manifest["seeds"]
     ]
@@ -83,6 +83,15 @@ class RunFolder:
             )
         return manifest
 
+    def simulation_manifest(self) -> dict[str, Any]:
+        manifest = self.manifest()
+        if manifest["kind"] != "simulation":
+            raise UserError(
+                f"{self.path} holds an offline ranking, which keeps no agent to run: its "
+                "recommendations are in top10/. This needs a folder from `run` or `compare`."
+            )
+        return manifest
+
     @contextlib.contextmanager
     def claimed(self, manifest: dict[str, Any]) -> Iterator[None]:
         """Starts, resumes or extends the experiment `manifest`, and keeps other processes out."""
@@ -113,13 +122,18 @@ class RunFolder:
         runs = map(self.progress, run_keys(stored))
         if all("failure" in run and not run["rows"] for run in runs):
             return  # nothing to lose, and the advice that came with the failure changes settings
+        if stored["kind"] != wanted["kind"]:
+            raise UserError(
+                f"{self.path} holds a {stored['kind']}, not a {wanted['kind']}. "
+                "Choose another --out."
+            )
         difference = _first_difference(identity(stored), identity(wanted))
         if difference:
             raise UserError(
                 f"{self.path} holds a run with other settings ({difference}). "
                 "Choose another --out, or repeat that run's command to resume it."
             )
-        if wanted["episodes"] < stored["episodes"]:
+        if wanted.get("episodes", 0) < stored.get("episodes", 0):
             raise UserError(
                 f"{self.path} holds a run of {stored['episodes']} episodes, which "
                 f"--episodes {wanted['episodes']} can't shorten. Choose another --out."

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,11 +13,10 @@ import numpy as np
 from recsim_resr.errors import UserError
 from recsim_resr.experiments.checkpoints import Checkpoint
 from recsim_resr.experiments.folder import FORMAT_VERSION, RunKey, Segment
+from recsim_resr.experiments.process import ONE_RUN_AT_A_TIME
 from recsim_resr.experiments.setups import Setup
 from recsim_resr.runtime import Episode, Simulation
 
-# Runs of one setup share its variables, and a Dask worker may have several threads.
-_ONE_RUN_AT_A_TIME = threading.Lock()
 _simulation = functools.lru_cache(maxsize=3)(Setup.simulation)
 
 
@@ -26,7 +24,8 @@ _simulation = functools.lru_cache(maxsize=3)(Setup.simulation)
 class Job:
     key: RunKey
     setup: Setup
-    episodes: int
+    length: int
+    """Episodes."""
     trained: bytes | None = None
     """For an evaluation, a checkpoint with the agent's weights."""
 
@@ -34,7 +33,7 @@ class Job:
         self, checkpoint: bytes | None, seconds: float, on_episode: Callable[[], object] = int
     ) -> Segment:
         """Runs at least one episode, and more for `seconds`. Where it stops changes no result."""
-        with _ONE_RUN_AT_A_TIME:
+        with ONE_RUN_AT_A_TIME:
             simulation = _simulation(self.setup)
             story = simulation.story
             progress = self._restore(simulation, checkpoint)
@@ -43,7 +42,7 @@ class Job:
                     raise UserError("This agent can't save its state, so its run can't go on.")
                 seconds = np.inf
             files, deadline = {}, np.inf
-            while len(progress["rows"]) < self.episodes and time.monotonic() < deadline:
+            while len(progress["rows"]) < self.length and time.monotonic() < deadline:
                 number = len(progress["rows"]) + 1
                 episode = simulation.run_episode(number)
                 _check_finite(simulation, episode, number)

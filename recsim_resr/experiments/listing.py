@@ -3,7 +3,7 @@
 from recsim_resr.experiments import plugins
 from recsim_resr.settings import unknown
 
-_KINDS: tuple[plugins.Kind, ...] = ("scenario", "agent")
+_KINDS: tuple[plugins.Kind, ...] = ("scenario", "agent", "ranker")
 
 
 def overview() -> str:
@@ -16,12 +16,17 @@ def overview() -> str:
 
 
 def settings_of(name: str) -> str:
-    known = {each: kind for kind in _KINDS for each in plugins.built_in(kind)}
-    if name not in known and not name.endswith(".py"):
-        raise unknown("scenario or agent", name, known)
-    plugin = plugins.find(known.get(name, "scenario"), name)
+    kinds = [kind for kind in _KINDS if name in plugins.built_in(kind)]
+    if not kinds and not name.endswith(".py"):
+        known = {each for kind in _KINDS for each in plugins.built_in(kind)}
+        raise unknown("scenario, agent or ranker", name, known)
+    found = [plugins.find(kind, name) for kind in kinds or _KINDS[:1]]
+    return "\n\n".join(_described(plugin, say_kind=len(found) > 1) for plugin in found)
+
+
+def _described(plugin: plugins.Plugin, say_kind: bool) -> str:
     schema = getattr(plugin.module, "Settings", None)
-    lines = [f"{plugin.name}: {plugin.description}"]
+    lines = [f"{plugin.name}{f', the {plugin.kind}' * say_kind}: {plugin.description}"]
     for key, field in (schema.model_fields if schema else {}).items():
         # A subclass that only changes a default keeps its parent's description.
         inherited = (getattr(c, "model_fields", {}).get(key) for c in schema.__mro__)  # type: ignore[union-attr]

@@ -12,8 +12,10 @@ from typing import Any, get_args
 from recsim_resr.data.embed import load_embeddings
 from recsim_resr.errors import UserError
 from recsim_resr.experiments import plugins, setups
-from recsim_resr.experiments.folder import FORMAT_VERSION
-from recsim_resr.experiments.plugins import Plugin
+from recsim_resr.experiments.execution import Work
+from recsim_resr.experiments.folder import FORMAT_VERSION, RunKey, run_keys
+from recsim_resr.experiments.jobs import Job
+from recsim_resr.experiments.plugins import Kind, Plugin
 from recsim_resr.experiments.setups import Configured, Setup
 from recsim_resr.runtime import Runtime
 from recsim_resr.settings import unknown
@@ -32,6 +34,15 @@ class Plan:
     """Per variant, each item's original id and title."""
     bytes_per_run: float
 
+    def work(self, trained: Mapping[RunKey, bytes] | None = None) -> Work:
+        manifest, trained = self.manifest, trained or {}
+        jobs = [
+            Job(key, self.setups[key.agent, key.variant], manifest["episodes"], trained.get(key))
+            for key in run_keys(manifest)
+        ]
+        files = {"items.json": self.catalogues}
+        return Work(manifest["scenario"], manifest, jobs, self.bytes_per_run, "episode", files)
+
 
 def _label(values: Mapping[str, Any]) -> str:
     return ":".join(f"{key}={value}" for key, value in values.items())
@@ -41,22 +52,26 @@ def _combinations(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
 
 
-def _split(values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def split_settings(values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The scenario's, and the agents' without their prefix."""
     agent = {k.removeprefix(_AGENT): v for k, v in values.items() if k.startswith(_AGENT)}
     return {k: v for k, v in values.items() if not k.startswith(_AGENT)}, agent
 
 
-def parse_agent(text: str | Path) -> tuple[Plugin, dict[str, str]]:
+def parse_agent(text: str | Path, kind: Kind = "agent") -> tuple[Plugin, dict[str, str]]:
     """`resr:gamma=0.9:heads=5` is an agent with settings of its own."""
     name, *pairs = re.split(r":(?=\w+=)", str(text))
-    return plugins.find("agent", name), dict(pair.split("=", 1) for pair in pairs)
+    return plugins.find(kind, name), dict(pair.split("=", 1) for pair in pairs)
 
 
 def configure_agents(
-    names: Sequence[str | Path], shared: Mapping[str, Any], grid: Mapping[str, Sequence[Any]]
+    names: Sequence[str | Path],
+    shared: Mapping[str, Any],
+    grid: Mapping[str, Sequence[Any]],
+    kind: Kind = "agent",
 ) -> dict[str, Configured]:
     """A shared setting goes to the agents that have it, and at least one must."""
-    parsed = [parse_agent(name) for name in names]
+    parsed = [parse_agent(name, kind) for name in names]
     known = {key for plugin, _ in parsed for key in setups.schema(plugin).model_fields}
     for key in (*shared, *grid):
         if key not in known:
@@ -86,7 +101,8 @@ def configure(
             raise UserError(f"--grid {key} needs distinct values, and no --set of the same key.")
         size *= len(values)
     _check_count(size)
-    (world_settings, agent_settings), (world_grid, agent_grid) = _split(settings), _split(grid)
+    world_settings, agent_settings = split_settings(settings)
+    world_grid, agent_grid = split_settings(grid)
     variants = configure_variants(plugins.find("scenario", scenario), world_settings, world_grid)
     return variants, configure_agents(agents, agent_settings, agent_grid)
 
@@ -103,6 +119,18 @@ def configure_variants(
 def _check_count(runs: int) -> None:
     if runs > _MAX_RUNS:
         raise UserError(f"That makes {runs:,} runs or more; the limit is {_MAX_RUNS:,}.")
+
+
+def check_runs(per_seed: int, seeds: Sequence[int]) -> None:
+    if not seeds or len(set(seeds)) < len(seeds) or not all(0 <= seed < 2**63 for seed in seeds):
+        raise UserError(f"Seeds must be distinct whole numbers from 0, not {list(seeds)}.")
+    if not per_seed:
+        raise UserError("Name at least one agent.")
+    _check_count(per_seed * len(seeds))
+
+
+def versions() -> dict[str, str]:
+    return {package: metadata.version(package) for package in _PACKAGES}
 
 
 def _load_data(scenario: Plugin, source: str | Path | None) -> bytes | None:
@@ -137,15 +165,11 @@ def make_plan(
     impressions: bool,
     frozen: bool = False,
 ) -> Plan:
-    if not seeds or len(set(seeds)) < len(seeds) or not all(0 <= seed < 2**63 for seed in seeds):
-        raise UserError(f"Seeds must be distinct whole numbers from 0, not {list(seeds)}.")
+    check_runs(len(variants) * len(agents), seeds)
     if episodes < 1:
         raise UserError(f"--episodes must be at least 1, not {episodes}.")
-    if not agents:
-        raise UserError("Name at least one agent.")
     if runtime not in get_args(Runtime):
         raise unknown("runtime", runtime, get_args(Runtime))
-    _check_count(len(variants) * len(agents) * len(seeds))
     scenario = next(iter(variants.values())).plugin
     content = _load_data(scenario, data)
     planned, catalogues, sizes = {}, {}, []
@@ -171,7 +195,7 @@ def make_plan(
         "runtime": runtime,
         "frozen": frozen,
         "impressions": impressions,
-        "versions": {package: metadata.version(package) for package in _PACKAGES},
+        "versions": versions(),
     }
     return Plan(planned, manifest, catalogues, max(sizes))
 

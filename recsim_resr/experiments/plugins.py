@@ -1,4 +1,4 @@
-"""Scenario and agent files: finding them, carrying them to workers, and loading them."""
+"""Scenario, agent and ranker files: finding them, carrying them to workers, and loading them."""
 
 import ast
 import functools
@@ -15,11 +15,11 @@ from typing import Literal
 from recsim_resr.errors import UserError
 from recsim_resr.settings import unknown
 
-Kind = Literal["scenario", "agent"]
+Kind = Literal["scenario", "agent", "ranker"]
 _PACKAGE = Path(__file__).parents[1]
 # A wheel has the scenarios inside the package, a checkout beside it.
 _SCENARIOS = next(p for p in (_PACKAGE / "scenarios", _PACKAGE.parent / "scenarios") if p.is_dir())
-_FOLDERS = {"scenario": _SCENARIOS, "agent": _PACKAGE / "agents"}
+_FOLDERS = {"scenario": _SCENARIOS, "agent": _PACKAGE / "agents", "ranker": _PACKAGE / "rankers"}
 
 
 @dataclass(frozen=True)

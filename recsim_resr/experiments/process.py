@@ -13,6 +13,9 @@ import psutil
 from recsim_resr.compat.noise import import_upstream_quietly
 from recsim_resr.errors import UserError
 
+# Runs of one setup share its variables, and a Dask worker may have several threads.
+ONE_RUN_AT_A_TIME = threading.Lock()
+
 
 def prepare() -> None:
     """One thread per run: these tensors are small, and sums then round alike on every worker."""

@@ -25,3 +25,9 @@ class Results:
     # Columns agent, variant, item, title, impressions, clicks, summed over seeds and episodes.
     items: pd.DataFrame = field(default_factory=pd.DataFrame)
     folder: Path | None = None
+    # Of a ranking: a row per run, protocol and epoch, as in validation.csv.
+    validation: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @property
+    def is_ranking(self) -> bool:
+        return self.manifest.get("kind") == "ranking"

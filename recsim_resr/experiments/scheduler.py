@@ -1,32 +1,52 @@
 """Drives jobs to their ends on some workers, saving each stretch as it comes back."""
 
 import logging
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Protocol
 
 from tqdm import tqdm
 
-from recsim_resr.experiments.folder import RunFolder, Segment
-from recsim_resr.experiments.jobs import Job
+from recsim_resr.experiments.folder import RunFolder, RunKey, Segment
 from recsim_resr.experiments.process import describe
 from recsim_resr.experiments.report.text import printable
-from recsim_resr.experiments.setups import Setup
-from recsim_resr.experiments.tables import write_episodes_csv
+from recsim_resr.experiments.tables import write_tables
 from recsim_resr.experiments.workers import Workers
 
 logger = logging.getLogger("recsim_resr")
+
+_SECONDS_BETWEEN_TABLES = 60  # they are built from every run's progress, which a sweep has much of
+
+
+class Job(Protocol):
+    """One run of any kind, which is finished when its progress has `length` rows."""
+
+    @property
+    def key(self) -> RunKey: ...
+
+    @property
+    def setup(self) -> Hashable:
+        """Jobs with equal setups share a compiled program."""
+
+    @property
+    def length(self) -> int: ...
+
+    def advance(
+        self, checkpoint: bytes | None, seconds: float, on_row: Callable[[], object], /
+    ) -> Segment: ...
 
 
 def unfinished(jobs: Sequence[Job], folder: RunFolder) -> list[Job]:
     """Also checks their checkpoints, and lets progress catch up with any that got ahead of it."""
     remaining = []
     for job in jobs:
-        if len(folder.progress(job.key)["rows"]) >= job.episodes:
+        if len(folder.progress(job.key)["rows"]) >= job.length:
             continue
         saved = folder.checkpoint(job.key)
         progress = {"rows": []} if saved is None else saved[1].header["progress"]
         folder.save_progress(job.key, progress)
-        if len(progress["rows"]) < job.episodes:
+        if len(progress["rows"]) < job.length:
             remaining.append(job)
     return remaining
 
@@ -40,14 +60,15 @@ class Scheduler:
         self._workers = workers
         self._seconds = seconds
         self._running: dict[Future[Segment], tuple[int, Job]] = {}
-        self._compiled: dict[int, Setup] = {}
+        self._compiled: dict[int, Hashable] = {}
         self._done = {job.key: len(folder.progress(job.key)["rows"]) for job in jobs}
+        self._tables_due = time.monotonic()
 
-    def run(self, show_progress: bool) -> None:
+    def run(self, show_progress: bool, unit: str) -> None:
         with tqdm(
-            total=sum(job.episodes for job in self._waiting),
+            total=sum(job.length for job in self._waiting),
             initial=sum(self._done.values()),
-            unit="episode",
+            unit=unit,
             smoothing=0.02,
             mininterval=1,
             disable=not show_progress,
@@ -88,8 +109,10 @@ class Scheduler:
             logger.info("The run %s failed.", printable(str(job.key)))
             return
         self._folder.save(job.key, segment)
-        write_episodes_csv(self._folder.path)
+        if time.monotonic() >= self._tables_due:
+            write_tables(self._folder.path)
+            self._tables_due = time.monotonic() + _SECONDS_BETWEEN_TABLES
         self._done[job.key] = len(segment.progress["rows"])
         self._bar.update(sum(self._done.values()) - self._bar.n)
-        if self._done[job.key] < job.episodes:
+        if self._done[job.key] < job.length:
             self._submit(lane, job, segment.checkpoint)

@@ -128,7 +128,7 @@ def load_policy(
 ) -> Policy:
     """Name the agent, seed and variant where the folder has more than one."""
     store = RunFolder(folder)
-    manifest = store.manifest()
+    manifest = store.simulation_manifest()
     key = RunKey(
         _only("agent", agent, list(manifest["agents"])),
         _only("variant", variant, list(manifest["variants"])),

@@ -26,7 +26,7 @@ class Configured:
 
     @classmethod
     def of(cls, plugin: Plugin, values: dict[str, Any]) -> "Configured":
-        prefix = "agent." if plugin.kind == "agent" else ""
+        prefix = "" if plugin.kind == "scenario" else "agent."
         return cls(plugin, parse(schema(plugin), values, prefix).model_dump_json())
 
     @property
@@ -47,7 +47,7 @@ class Configured:
 
 
 def schema(plugin: Plugin) -> type[BaseSettings]:
-    base = AgentSettings if plugin.kind == "agent" else WorldSettings
+    base = WorldSettings if plugin.kind == "scenario" else AgentSettings
     settings = getattr(plugin.module, "Settings", base)
     if not (isinstance(settings, type) and issubclass(settings, base)):
         raise UserError(f"Settings in {plugin.path} must be a subclass of {base.__name__}.")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from recsim_resr.experiments.folder import RunFolder, run_keys
+from recsim_resr.experiments.ranking.tables import load_ranking
 from recsim_resr.experiments.report.text import csv_bytes
 from recsim_resr.experiments.results import Failure, Results
 from recsim_resr.files import write_atomically
@@ -14,9 +15,14 @@ _COUNTS = ["impressions", "clicks"]
 
 
 def load_results(folder: str | Path) -> Results:
-    """Everything that a run folder holds so far; `.table` has a row per run and episode."""
+    """Everything that a run folder holds so far.
+
+    `.table` has a row per run and episode or, of a ranking, per finished run and protocol.
+    """
     store = RunFolder(folder)
     manifest = store.manifest()
+    if manifest["kind"] == "ranking":
+        return load_ranking(store, manifest)
     catalogues = store.read_json("items.json") or {}
     rows, failures, counts = [], [], []
     for key in run_keys(manifest):
@@ -39,7 +45,11 @@ def load_results(folder: str | Path) -> Results:
     return Results(table, manifest, failures, items, store.path)
 
 
-def write_episodes_csv(folder: Path) -> Results:
+def write_tables(folder: Path) -> Results:
     results = load_results(folder)
-    write_atomically(folder / "episodes.csv", csv_bytes(results.table))
+    tables = {"episodes.csv": results.table}
+    if results.is_ranking:
+        tables = {"ranking.csv": results.table, "validation.csv": results.validation}
+    for name, table in tables.items():
+        write_atomically(folder / name, csv_bytes(table))
     return results

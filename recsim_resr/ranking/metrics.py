@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 CUTOFF = 10
-# The poster's degenerate policies cover under 0.5% of the items, and popularity itself 1.5%.
 COLLAPSED_OVERLAP = 0.8
+"""A ranker has collapsed if one list for all users gives this share of its own lists."""
 _DISCOUNTS = 1 / np.log2(np.arange(CUTOFF) + 2)
 _BARRED = np.iinfo(np.int64).min
 
@@ -34,7 +34,7 @@ def best_columns(scores: np.ndarray, barred: np.ndarray, rng: np.random.Generato
 
 
 def measure(lists: np.ndarray, hits: np.ndarray, relevant: np.ndarray, items: int) -> Metrics:
-    """Means over lists. `hits` [L, CUTOFF] marks relevant items, of which list l has relevant[l]."""
+    """Means over lists. `hits` [L, CUTOFF] marks relevant items; `relevant` [L] counts them all."""
     ideal = np.cumsum(_DISCOUNTS)[np.minimum(relevant, CUTOFF) - 1]
     return Metrics(
         hr=float(hits.any(axis=1).mean()),

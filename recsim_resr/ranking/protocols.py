@@ -1,7 +1,7 @@
 """From a score matrix to HR, nDCG and coverage at 10, under each protocol."""
 
 import functools
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,7 +15,19 @@ Part = Literal["validation", "test"]
 
 NEGATIVES = 99
 _CELLS_AT_ONCE = 1 << 17  # small enough for the processor's cache
-_STREAMS = ("validation negatives", "test negatives", "ties", "ties of popularity")
+_STREAMS = ("validation negatives", "test negatives", "ties")
+
+
+class Counts(NamedTuple):
+    """The sizes of the sets. The last two count tested users whom a special rule applies to."""
+
+    training_positives: int
+    validation_positives: int
+    test_positives: int
+    tested_users: int
+    untested_users: int
+    users_without_training: int
+    users_short_of_negatives: int
 
 
 class Evaluator:
@@ -37,7 +49,7 @@ class Evaluator:
     def evaluate(self, scores: np.ndarray, protocol: Protocol, part: Part) -> Metrics:
         if protocol == "full":
             return self.evaluate_lists(self.top_items(scores, part), part)
-        scores, targets = self._checked(scores), self._targets[part].tocoo()
+        scores, targets = self.checked(scores), self._targets[part].tocoo()
         candidates, rng = self.candidates(part), self._rng("ties")
         chosen = []
         for rows in _chunks(*candidates.shape):
@@ -50,7 +62,7 @@ class Evaluator:
 
     def top_items(self, scores: np.ndarray, part: Part) -> np.ndarray:
         """Every user's top 10 under `full`. [users, items] -> [users, 10]."""
-        return _top_items(self._checked(scores), self._barred[part], self._rng("ties"))
+        return _top_items(self.checked(scores), self._barred[part], self._rng("ties"))
 
     def evaluate_lists(self, lists: np.ndarray, part: Part) -> Metrics:
         """The `full` protocol, over the users who have a positive in this part."""
@@ -65,6 +77,13 @@ class Evaluator:
         """The share of `top_items(scores, "test")` that popularity gives the same users."""
         return overlap(lists, self._popular_lists)
 
+    def uniformity(self, lists: np.ndarray) -> float:
+        """The same share, for the items in order of how often they are listed where they can be."""
+        users, items = self._split.shape
+        listed = np.bincount(lists[lists >= 0], minlength=items)
+        eligible = users - self._barred["test"].sum(axis=0)
+        return overlap(lists, self._lists_for_all(listed / np.maximum(eligible, 1)))
+
     def candidates(self, part: Part) -> np.ndarray:
         """A row per positive of this part: the positive, then its negatives. -1 is no item."""
         if part not in self._drawn:
@@ -76,8 +95,7 @@ class Evaluator:
             self._drawn[part] = np.column_stack([targets.indices.astype(np.int32), negatives])
         return self._drawn[part]
 
-    def counts(self) -> dict[str, int]:
-        """The sizes of the sets, and the users whom a special rule applies to."""
+    def counts(self) -> Counts:
         split = self._split
         tested = np.diff(split.test.indptr) > 0
         untrained = np.diff(split.training.positives.indptr) == 0
@@ -85,27 +103,17 @@ class Evaluator:
             short = tested & (split.shape[1] - np.diff(self._positives.indptr) < NEGATIVES)
         else:
             short = (split.test_negatives >= 0).sum(axis=1) < NEGATIVES
-        return {
-            "training_positives": split.training.positives.nnz,
-            "validation_positives": split.validation.nnz,
-            "test_positives": split.test.nnz,
-            "tested_users": int(tested.sum()),
-            "untested_users": int(np.sum(~tested)),
-            "tested_users_without_training": int(np.sum(tested & untrained)),
-            "tested_users_short_of_negatives": int(short.sum()),
-        }
+        return Counts(
+            training_positives=int(split.training.positives.nnz),
+            validation_positives=int(split.validation.nnz),
+            test_positives=int(split.test.nnz),
+            tested_users=int(tested.sum()),
+            untested_users=int(np.sum(~tested)),
+            users_without_training=int(np.sum(tested & untrained)),
+            users_short_of_negatives=int(short.sum()),
+        )
 
-    @functools.cached_property
-    def _popular_lists(self) -> np.ndarray:
-        scores = np.broadcast_to(self._split.training.positives.sum(axis=0), self._split.shape)
-        return _top_items(scores, self._barred["test"], self._rng("ties of popularity"))
-
-    def _rng(self, stream: str) -> np.random.Generator:
-        # A spawn key keeps these apart from any stream that a ranker derives from the same seed.
-        key = (0x5EED, _STREAMS.index(stream))
-        return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=key))
-
-    def _checked(self, scores: np.ndarray) -> np.ndarray:
+    def checked(self, scores: np.ndarray) -> np.ndarray:
         scores = np.asarray(scores)
         if scores.shape != self._split.shape or scores.dtype.kind not in "biuf":
             raise UserError(
@@ -117,6 +125,18 @@ class Evaluator:
                 "The ranker's scores hold NaN. If its training diverged, try a lower learning rate."
             )
         return scores
+
+    @functools.cached_property
+    def _popular_lists(self) -> np.ndarray:
+        return self._lists_for_all(self._split.training.positives.sum(axis=0))
+
+    def _lists_for_all(self, item_scores: np.ndarray) -> np.ndarray:
+        return self.top_items(np.broadcast_to(item_scores, self._split.shape), "test")
+
+    def _rng(self, stream: str) -> np.random.Generator:
+        # A spawn key keeps these apart from any stream that a ranker derives from the same seed.
+        key = (0x5EED, _STREAMS.index(stream))
+        return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=key))
 
 
 def _chunks(rows: int, columns: int) -> list[slice]:

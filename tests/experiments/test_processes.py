@@ -28,8 +28,7 @@ def unbroken(tmp_path_factory):
 
 
 def rows_in(folder):
-    path = folder / "episodes.csv"
-    return path.read_text().count("\n") - 1 if path.exists() else 0
+    return sum(len(json.loads(p.read_bytes())["rows"]) for p in folder.rglob("progress.json"))
 
 
 def wait_until(condition, still_going):
@@ -71,6 +70,7 @@ def test_ctrl_c_then_kill_9_then_resuming_ends_as_an_unbroken_run(unbroken, tmp_
     assert all(any(part in line for part in expected) for line in progress.splitlines() if line)
 
     done = rows_in(tmp_path)
+    assert len(pd.read_csv(tmp_path / "episodes.csv")) == done
     second = start(tmp_path, "--workers", "2")
     wait_until(lambda: rows_in(tmp_path) >= done + 6, lambda: second.poll() is None)
     workers = psutil.Process(second.pid).children()

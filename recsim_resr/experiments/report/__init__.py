@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from recsim_resr.errors import UserError
 from recsim_resr.experiments.report.terminal import terminal_summary
 from recsim_resr.experiments.results import Results
 
@@ -16,9 +17,14 @@ def write_report(
     Returns the path of the page. `level` is the reward for "episodes to reach a level".
     """
     # Imported here because Matplotlib is slow to load, and the terminal table does without it.
+    from recsim_resr.experiments.report.ranking import write_ranking_page
     from recsim_resr.experiments.report.scalars import write_scalars
     from recsim_resr.experiments.report.simulation import write_simulation_page
 
+    if results.is_ranking:
+        if level is not None or tensorboard:
+            raise UserError("--level and --tensorboard are for simulations, and this is a ranking.")
+        return write_ranking_page(results, Path(folder))
     page = write_simulation_page(results, Path(folder), level)
     if tensorboard:
         write_scalars(results, Path(folder) / "tensorboard")

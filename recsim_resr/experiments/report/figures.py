@@ -2,20 +2,30 @@
 
 import contextlib
 import io
+import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import matplotlib.style
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from recsim_resr.experiments.report.text import printable
 from recsim_resr.files import write_atomically
 
 # Okabe and Ito's colours, with Tol's wine and indigo for their yellow, which is faint on white.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#332288"]
+# Seven markers to eight colours: no two of 56 agents look alike, and neighbours differ in grey too.
+MARKERS = "os^DvPX"
+LINE: dict[str, Any] = {"linewidth": 1.3, "markersize": 3.5}
 
+# In inches. A fixed layout draws once where Matplotlib's automatic ones draw twice.
+_WIDTH, _PLOT_HEIGHT, _ABOVE, _BELOW, _LEGEND_ROW = 4.2, 2.4, 0.25, 0.55, 0.17
+_LEGEND_LETTERS = 60
 _STYLE = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -47,6 +57,34 @@ def figure_style() -> Iterator[None]:
         # A letter that the font lacks is drawn as a box; the page's tables have the true name.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         yield
+
+
+def plot_above_legend(
+    looks: Sequence[Mapping[str, Any]], names: Sequence[str]
+) -> tuple[Figure, Axes]:
+    """Empty axes, over a legend that has a line of each look."""
+    labels = [shortened(name, 48) for name in names]
+    columns = max(1, min(4, _LEGEND_LETTERS // (max(map(len, labels)) + 7)))
+    below = _BELOW + _LEGEND_ROW * math.ceil(len(labels) / columns)
+    height = below + _PLOT_HEIGHT + _ABOVE
+    figure = Figure(figsize=(_WIDTH, height))
+    axes = figure.add_axes((0.165, below / height, 0.8, _PLOT_HEIGHT / height))
+    legend = figure.legend(
+        [Line2D([], [], **LINE, **look) for look in looks],
+        ["agent"] * len(looks),
+        loc="lower center",
+        ncols=columns,
+        fontsize=8,
+        columnspacing=1.2,
+        handlelength=2.4,
+        handletextpad=0.5,
+        labelspacing=0.45,
+        borderaxespad=0.1,
+    )
+    # Set afterwards, since Matplotlib before 3.10 drops a label that starts with an underscore.
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)
+    return figure, axes
 
 
 def save_figure(figure: Figure, folder: Path, name: str, description: str) -> Picture:

@@ -2,18 +2,16 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
 
 from recsim_resr.experiments.report import summary_tables
 from recsim_resr.experiments.report.curves import draw_curves
 from recsim_resr.experiments.report.figures import Picture, figure_style, save_figure
-from recsim_resr.experiments.report.page import Section, write_page
+from recsim_resr.experiments.report.page import Section
+from recsim_resr.experiments.report.results_page import write_results_page
 from recsim_resr.experiments.report.summary_tables import HEADLINE_METRICS, counted
 from recsim_resr.experiments.report.tables import Table
 from recsim_resr.experiments.report.text import slug
-from recsim_resr.experiments.results import Failure, Results
+from recsim_resr.experiments.results import Results
 from recsim_resr.experiments.summary import Summary, summarize
 
 
@@ -25,23 +23,12 @@ def write_simulation_page(results: Results, folder: Path, level: float | None) -
         sections.append(Section("Sweep", tables=[summary_tables.sweep(summaries)]))
     for summary in summaries:
         sections += _variant_sections(summary, folder / "figures")
-    sections.append(Section("Failures" * bool(results.failures), tables=[_failures(results)]))
-    sections.append(Section("Settings", settings=_settings(manifest)))
-
-    # Empty tables are saved too, or a failure since mended would live on in the old file.
-    for section in sections:
-        for table in section.tables:
-            table.save(folder / "tables")
     facts = [
-        counted(len(manifest["agents"]), "agent"),
-        counted(len(manifest["seeds"]), "seed"),
         counted(manifest["episodes"], "episode"),
         f"data: {manifest['data']['name']}" if manifest.get("data") else "",
         "frozen: no agent learns" if manifest.get("frozen") else "",
     ]
-    page = folder / "report.html"
-    write_page(page, f"Agents on {manifest['scenario']}", " · ".join(filter(None, facts)), sections)
-    return page
+    return write_results_page(results, folder, f"Agents on {manifest['scenario']}", facts, sections)
 
 
 def _variant_sections(summary: Summary, figures: Path) -> list[Section]:
@@ -101,30 +88,3 @@ def _with_what_agents_see(summary: Summary, table: Table) -> Table:
         data=table.data.assign(sees=table.data["agent"].map(sees)),
         text_columns=(0, len(table.header)),
     )
-
-
-def _failures(results: Results) -> Table:
-    data = pd.DataFrame(results.failures, columns=[f.name for f in dataclasses.fields(Failure)])
-    shown = data if data["variant"].astype(bool).any() else data.drop(columns="variant")
-    return Table(
-        "failures",
-        "Failed runs",
-        "These count in no statistic.",
-        [column.capitalize() for column in shown],
-        shown.astype(str).to_numpy().tolist(),
-        data,
-        text_columns=(0, 1, 2, 3),
-    )
-
-
-def _settings(manifest: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
-    apart = ("variants", "agents", "versions")
-    return [
-        ("Experiment", {key: value for key, value in manifest.items() if key not in apart}),
-        *(
-            (f"Scenario, {variant}" if variant else "Scenario", settings)
-            for variant, settings in manifest["variants"].items()
-        ),
-        *((f"Agent {label}", agent) for label, agent in manifest["agents"].items()),
-        ("Versions", manifest.get("versions", {})),
-    ]

@@ -3,7 +3,7 @@
 import dataclasses
 import textwrap
 
-from recsim_resr.experiments.report import summary_tables
+from recsim_resr.experiments.report import ranking_tables, summary_tables
 from recsim_resr.experiments.report.summary_tables import counted
 from recsim_resr.experiments.report.text import printable
 from recsim_resr.experiments.results import Results
@@ -13,7 +13,9 @@ _COLUMNS = 100
 
 
 def terminal_summary(results: Results, level: float | None = None) -> str:
-    """The main numbers, the verdict and the failures of each variant, as plain text."""
+    """The main numbers, the verdict and the failures of each variant or protocol, as plain text."""
+    if results.is_ranking:
+        return "\n\n".join(filter(None, _ranking_blocks(results)))
     summaries = [summarize(results, level, variant) for variant in results.manifest["variants"]]
     return "\n\n".join(block for summary in summaries for block in _blocks(summary) if block)
 
@@ -21,11 +23,7 @@ def terminal_summary(results: Results, level: float | None = None) -> str:
 def _blocks(summary: Summary) -> list[str]:
     manifest = summary.results.manifest
     heading = ", ".join(filter(None, [manifest["scenario"], summary.variant]))
-    failures = [
-        f"Failed: {failure.agent}, seed {failure.seed}: {failure.message}"
-        for failure in summary.results.failures
-        if failure.variant == summary.variant
-    ]
+    failures = _failures(summary.results, summary.variant)
     if not summary.agents:
         return [_wrapped(f"{heading}: no results.", *summary.notes, *failures)]
     heading += f": {counted(summary.episodes, 'episode')}, {counted(len(summary.seeds), 'seed')}"
@@ -64,6 +62,34 @@ def _main_table(summary: Summary) -> str:
         f"{'; > if only some seeds did' * any(row[-1].startswith('>') for row in rows)}."
     )
     return dataclasses.replace(table, header=header, rows=rows).as_text() + "\n" + _wrapped(key)
+
+
+def _ranking_blocks(results: Results) -> list[str]:
+    manifest, blocks = results.manifest, []
+    for protocol in manifest["protocols"]:
+        runs = ranking_tables.finished_runs(results, protocol)
+        heading = f"{manifest['data']['name']}, protocol {protocol}: "
+        if runs.empty:
+            blocks.append(_wrapped(heading + "no results."))
+            continue
+        heading += ranking_tables.PROTOCOLS[protocol]
+        heading += " (mean ± 95% interval)" * (len(manifest["seeds"]) > 1)
+        drift = ranking_tables.by_drift(results, runs, protocol)
+        blocks += [
+            _wrapped(heading),
+            ranking_tables.main_table(runs, protocol).as_text(),
+            drift.as_text() if drift.rows else "",
+            _wrapped(*ranking_tables.collapse_notes(runs), ranking_tables.verdict(runs)).strip(),
+        ]
+    return [*blocks, _wrapped(*ranking_tables.general_notes(results), *_failures(results, ""))]
+
+
+def _failures(results: Results, variant: str) -> list[str]:
+    return [
+        f"Failed: {failure.agent}, seed {failure.seed}: {failure.message}"
+        for failure in results.failures
+        if failure.variant == variant
+    ]
 
 
 def _wrapped(*paragraphs: str) -> str:

@@ -1,0 +1,1 @@
+"""Offline ranking as an experiment: its plan, its runs and its tables."""

@@ -1,0 +1,167 @@
+"""The tables of a ranking report, and the sentences that go with them. All are per protocol."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from recsim_resr.experiments import statistics
+from recsim_resr.experiments.report.summary_tables import counted
+from recsim_resr.experiments.report.tables import Table
+from recsim_resr.experiments.results import Results
+from recsim_resr.ranking.metrics import COLLAPSED_OVERLAP
+
+METRICS = {"hr": "HR@10", "ndcg": "nDCG@10", "coverage": "Coverage@10"}
+PROTOCOLS = {
+    "sampled": "each test positive against 99 items that its user has no positive for",
+    "full": "each user's test positives against the whole catalogue, less their other positives",
+    "ncf": "one held-out rating per user against the negatives in the split's file",
+}
+_COLLAPSE = (
+    f"Collapsed: seeds on which one list for everybody gives {COLLAPSED_OVERLAP:.0%} or more of "
+    "the users' top 10 over the whole catalogue."
+)
+
+
+def finished_runs(results: Results, protocol: str) -> pd.DataFrame:
+    return results.table[results.table["protocol"] == protocol]
+
+
+def drift_and_scale(results: Results, agent: str) -> tuple[float, float] | None:
+    """θ and σ, if the agent is a cell of the study's Ornstein-Uhlenbeck grid."""
+    settings = results.manifest["agents"][agent]["settings"]
+    if results.manifest["study"] and settings.get("noise") == "ou":
+        return settings["theta"], settings["sigma"]
+    return None
+
+
+def on_front(relevance: np.ndarray, coverage: np.ndarray) -> np.ndarray:
+    """Marks the points that no other point equals on both counts and beats on one."""
+    points = np.column_stack([relevance, coverage])
+    gaps = points[None, :] - points[:, None]
+    return ~((gaps >= 0).all(axis=2) & (gaps > 0).any(axis=2)).any(axis=1)
+
+
+def estimates(runs: pd.DataFrame, by: Sequence[str], columns: Sequence[str]) -> pd.DataFrame:
+    """A row per group: each column's mean over seeds with its interval, and the collapsed runs."""
+    rows = []
+    for labels, group in runs.groupby(list(by), sort=False):
+        row = dict(zip(by, labels, strict=True))
+        for column in columns:
+            mean, low, high = statistics.mean_interval(group.groupby("seed")[column].mean())
+            row |= {column: float(mean), f"{column}_low": float(low), f"{column}_high": float(high)}
+        rows.append(row | {"collapsed": int(group["collapsed"].sum()), "runs": len(group)})
+    return pd.DataFrame(rows)
+
+
+def _cell(row: pd.Series, column: str) -> str:
+    margin = row[f"{column}_high"] - row[column]
+    return f"{row[column]:.3f}" + f" ± {margin:.3f}" * bool(np.isfinite(margin))
+
+
+def _collapsed(row: pd.Series) -> str:
+    return f"{row['collapsed']} of {row['runs']}" if row["collapsed"] else "no"
+
+
+def main_table(runs: pd.DataFrame, protocol: str) -> Table:
+    data = estimates(runs, ["agent"], [*METRICS])
+    return Table(
+        f"{protocol}.results",
+        f"Test figures, protocol {protocol}",
+        "Mean ± 95% interval over seeds, each at the epoch with its best validation nDCG. "
+        + _COLLAPSE,
+        ["Agent", *METRICS.values(), "Seeds", "Collapsed"],
+        [
+            [row["agent"], *(_cell(row, m) for m in METRICS), str(row["runs"]), _collapsed(row)]
+            for _, row in data.iterrows()
+        ],
+        data,
+    )
+
+
+def by_drift(results: Results, runs: pd.DataFrame, protocol: str) -> Table:
+    cells = {agent: drift_and_scale(results, agent) for agent in runs["agent"]}
+    thetas = runs["agent"].map({agent: cell[0] for agent, cell in cells.items() if cell})
+    swept = runs.assign(theta=thetas, agent=runs["agent"].map(lambda a: a.split(":noise=")[0]))
+    data = estimates(swept[thetas.notna()], ["agent", "theta"], [*METRICS])
+    return Table(
+        f"{protocol}.drift",
+        f"The effect of the drift θ, protocol {protocol}",
+        "Each seed's mean over σ, then the mean ± 95% interval over seeds.",
+        ["Agent", "θ", *METRICS.values(), "Collapsed"],
+        [
+            [row["agent"], f"{row['theta']:g}", *(_cell(row, m) for m in METRICS), _collapsed(row)]
+            for _, row in data.iterrows()
+        ],
+        data,
+    )
+
+
+def diversity(runs: pd.DataFrame, protocol: str) -> Table:
+    columns = ["full_coverage", "popularity_overlap", "uniformity"]
+    data = estimates(runs, ["agent"], columns)
+    return Table(
+        f"{protocol}.diversity",
+        "How personal the lists are",
+        "Of each user's top 10 over the whole catalogue: the coverage; the share that popularity "
+        "also lists; and the share that the agent's own most listed items give.",
+        ["Agent", "Full coverage", "Popularity overlap", "Uniformity"],
+        [[row["agent"], *(_cell(row, c) for c in columns)] for _, row in data.iterrows()],
+        data,
+    )
+
+
+def every_run(runs: pd.DataFrame, protocol: str) -> Table:
+    shown = METRICS | {"validation_ndcg": "Validation nDCG@10"}
+    return Table(
+        f"{protocol}.runs",
+        "Every run",
+        f"Protocol {protocol}. The epoch is the one that validation chose.",
+        ["Agent", "Seed", "Epoch", *shown.values()],
+        [
+            [run["agent"], str(run["seed"]), str(run["epoch"]), *(f"{run[m]:.4f}" for m in shown)]
+            for _, run in runs.iterrows()
+        ],
+        runs,
+        folded=True,
+    )
+
+
+def verdict(runs: pd.DataFrame) -> str:
+    """Names a winner by validation alone: naming it by the test would be a choice made on it."""
+    if runs["agent"].nunique() < 2:
+        return ""
+    means = runs.groupby("agent", sort=False)["validation_ndcg"].mean()
+    return f"The highest validation nDCG@10 is that of {means.idxmax()} ({means.max():.3f})."
+
+
+def collapse_notes(runs: pd.DataFrame) -> list[str]:
+    popular = runs["popularity_overlap"] >= COLLAPSED_OVERLAP
+    kinds = {"a popularity list": popular, "another list for all": runs["collapsed"] & ~popular}
+    return [
+        f"Collapsed into {kind}, on at least one seed: {', '.join(runs['agent'][which].unique())}."
+        for kind, which in kinds.items()
+        if which.any()
+    ]
+
+
+def general_notes(results: Results) -> list[str]:
+    """What holds for every protocol: runs without figures, and users under a special rule."""
+    manifest, table = results.manifest, results.table
+    planned = len(manifest["agents"]) * len(manifest["seeds"])
+    missing = planned - len(table) // len(manifest["protocols"]) - len(results.failures)
+    notes = [f"Unfinished, and so without test figures: {counted(missing, 'run')} of {planned}."]
+    notes = notes if missing > 0 else []
+    rules = {
+        "untested_users": "with no test positive, and so in no figure",
+        "users_without_training": "with no training positive, tested like the others",
+    }
+    if manifest["protocols"] != ["full"]:
+        rules["users_short_of_negatives"] = (
+            "with under 99 negatives, tested against those there are"
+        )
+    for column, rule in rules.items():
+        if table[column].any():
+            counts = "–".join(map(str, sorted({table[column].min(), table[column].max()})))
+            notes.append(f"Users {rule}: {counts} of {manifest['shape']['users']}.")
+    return notes
