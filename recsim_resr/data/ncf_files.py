@@ -1,5 +1,6 @@
 """The leave-one-out files of He et al., 2017: per user, one held-out item and its negatives."""
 
+import contextlib
 import logging
 import re
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ from recsim_resr.errors import UserError
 logger = logging.getLogger("recsim_resr")
 
 _SUFFIX = ".test.negative"
-_LINE = re.compile(r'"?\(\s*(\d+)\s*,\s*(\d+)\s*\)"?((?:[\s,;]+\d+)+)[\s,;]*', re.ASCII)
+_CELL = re.compile(r'[^\s,;"()]+')
+_PAIR = re.compile(r'[\s"]*\([^,]+,[^,]+\)')
 _NUMBERING = "Users and items count from 0, in order of first appearance in the ratings."
 
 
@@ -70,15 +72,15 @@ def _read_numbers(file: Path, users: int, items: int) -> tuple[list[int], np.nda
     lines: list[int] = []
     rows: list[list[float]] = []
     for line, text in enumerate(read_lines(file), start=1):
-        if not text.strip():
+        place, cells = f"{file}, line {line}", _CELL.findall(text)
+        if not cells:
             continue
-        place = f"{file}, line {line}"
-        if not _LINE.fullmatch(text.strip()):
+        if not _PAIR.match(text) or len(cells) < 3:
             raise UserError(
                 f"{place}: expected (user,item) and then its negatives, as in '(0,25) 1064 174'; "
                 f"found {text.strip()[:40]!r}."
             )
-        row = list(map(float, re.findall(r"\d+", text)))
+        row = [_whole_number(cell, place) for cell in cells]
         if rows and len(row) != len(rows[0]):
             raise UserError(
                 f"{place} has {len(row) - 2} negatives, and line {lines[0]} has {len(rows[0]) - 2}."
@@ -94,6 +96,13 @@ def _read_numbers(file: Path, users: int, items: int) -> tuple[list[int], np.nda
     if not rows:
         raise UserError(f"{file} has no rows.")
     return lines, np.array(rows, np.int64)
+
+
+def _whole_number(cell: str, place: str) -> float:
+    with contextlib.suppress(ValueError):
+        if (number := float(cell)).is_integer() and number >= 0:
+            return number
+    raise UserError(f"{place}: {cell[:40]!r} is not a whole number from 0.")
 
 
 def _usable(file: Path, lines: list[int], negatives: np.ndarray) -> np.ndarray:

@@ -4,7 +4,9 @@ import array
 import csv
 import dataclasses
 import itertools
+import re
 import warnings
+from collections.abc import Collection
 from typing import NoReturn
 
 import numpy as np
@@ -17,6 +19,7 @@ from recsim_resr.errors import UserError
 
 _LAYOUT_LINES = 100
 MAX_CELL_CHARACTERS = 500
+_WHOLE_FLOAT = re.compile(r"\d+\.0")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,7 +56,9 @@ class Column:
         whole = [seconds for seconds in readings if not np.isnan(seconds).any()]
         if not whole:
             furthest = max(np.isnan(seconds).argmax() for seconds in readings)
-            self.refuse(furthest, "is not a number, or a date such as 2024-01-31")
+            self.refuse(
+                furthest, "is not a number without separators, or a date such as 2024-01-31"
+            )
         if (disputed := whole[0] != whole[-1]).any():
             self.refuse(disputed.argmax(), "could be day or month first; write it as YYYY-MM-DD")
         return whole[0][self.codes]
@@ -94,11 +99,18 @@ def read_table(file: Entry) -> dict[str, Column]:
         raise UserError(f"{file} has no rows below its header on line {layout.header_line}.")
     lines = np.asarray(starts)
     table = {
-        role: Column(str(file), role, np.asarray(codes[role]), list(seen[role]), lines)
+        role: Column(str(file), role, np.asarray(codes[role]), _texts(role, seen[role]), lines)
         for role in layout.columns
     }
     _check_cells(table, layout)
     return table
+
+
+def _texts(role: str, distinct: Collection[str]) -> list[str]:
+    """A column of ids that pandas wrote as floats, 953.0 for 953, gets its own ids back."""
+    if role in ("user", "item") and all(map(_WHOLE_FLOAT.fullmatch, distinct)):
+        return [text.removesuffix(".0") for text in distinct]
+    return list(distinct)
 
 
 def _check_width(place: str, cells: list[str], layout: Layout) -> None:

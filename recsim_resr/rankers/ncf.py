@@ -30,10 +30,10 @@ class Settings(AgentSettings):
     """Items drawn for each positive, anew in every epoch."""
     batches: int = Field(400, ge=1)
     """Gradient steps per epoch, so that the batch size follows the size of the data."""
-    learning_rate: float = Field(0.003, gt=0)
-    """Adam's."""
-    l2: float = Field(0.0, ge=0)
-    """Penalty on the squared embeddings of each example."""
+    learning_rate: float = Field(0.005, gt=0)
+    """AdamW's at the start. It falls to 0 along a cosine."""
+    weight_decay: float = Field(0.1, ge=0)
+    """AdamW's."""
 
     def memory(self, config: Mapping[str, Any]) -> dict[str, float]:
         rows = config["num_users"] + config["num_docs"]
@@ -76,7 +76,9 @@ class NeuralRanker(tf.Module, Ranker):
         self.epochs = settings.epochs
         self._settings = settings
         self.model = NeuMF(shape, settings)
-        adam = tf.keras.optimizers.Adam(settings.learning_rate)
+        steps = settings.epochs * settings.batches
+        schedule = tf.keras.optimizers.schedules.CosineDecay(settings.learning_rate, steps)
+        adam = tf.keras.optimizers.AdamW(schedule, settings.weight_decay)
         self.optimizer = weights.Optimizer(adam, self.model.trainable_variables)
         blank = self.export_state()
         self._reset = lambda: self.import_state(blank)
@@ -136,9 +138,7 @@ class NeuralRanker(tf.Module, Ranker):
                 item_rows = tf.gather(self.model.items, items[batch])
                 losses = tf.nn.softplus(signs * self.model.logits(user_rows, item_rows))
                 loss = tf.reduce_mean(counted[batch] * losses)
-                size = sum(tf.reduce_mean(tf.reduce_sum(r**2, -1)) for r in (user_rows, item_rows))
-                penalised = loss + self._settings.l2 * size
-            self.optimizer.minimize(penalised, tape)
+            self.optimizer.minimize(loss, tape)
             total += loss
         return total / users.shape[0]
 

@@ -1,1 +1,6 @@
-"""Offline ranking: the rankers' interface, protocols and metrics, all in NumPy."""
+"""Offline ranking: what a ranker is, and how its scores are judged."""
+
+from recsim_resr.data.splits import Training
+from recsim_resr.ranking.base import Ranker
+
+__all__ = ["Ranker", "Training"]

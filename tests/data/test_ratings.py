@@ -39,6 +39,11 @@ def test_a_table_reads_the_same_however_it_is_saved(read, seed):
     assert (list(ratings.values), list(ratings.times)) == ([4.5, 3, 1], [30, 10, 20])
 
 
+def test_ids_written_as_floats_lose_their_point_only_if_all_have_one(read):
+    ratings = read("user,item\n1.0,7\n20.0,7.0\n")
+    assert (list(ratings.user_ids), list(ratings.item_ids)) == (["1", "20"], ["7", "7.0"])
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
