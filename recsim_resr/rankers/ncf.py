@@ -20,19 +20,19 @@ _REDRAWS = 8
 
 
 class Settings(AgentSettings):
-    epochs: int = Field(12, ge=1, le=10_000)
+    epochs: int = Field(10, ge=1, le=10_000)
     """Passes over the training positives."""
-    factors: int = Field(32, ge=1, le=1024)
+    factors: int = Field(64, ge=1, le=1024)
     """Length of the factorisation's embeddings."""
     width: int = Field(32, ge=4, le=1024)
     """Length of the perceptron's embeddings and of its first layer; two more layers halve it."""
-    negatives: int = Field(4, ge=1, le=100)
+    negatives: int = Field(8, ge=1, le=100)
     """Items drawn for each positive, anew in every epoch."""
     batches: int = Field(400, ge=1)
     """Gradient steps per epoch, so that the batch size follows the size of the data."""
     learning_rate: float = Field(0.005, gt=0)
     """AdamW's at the start. It falls to 0 along a cosine."""
-    weight_decay: float = Field(0.1, ge=0)
+    weight_decay: float = Field(0.4, ge=0)
     """AdamW's."""
 
     def memory(self, config: Mapping[str, Any]) -> dict[str, float]:

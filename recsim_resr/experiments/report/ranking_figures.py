@@ -67,7 +67,7 @@ def draw_validation(
 
 def draw_front(runs: pd.DataFrame, metric: str, protocol: str, look: dict[str, Look]) -> Figure:
     points = estimates(runs, ["agent"], [metric, "coverage"])
-    styles = [look[agent] | {"linestyle": ""} for agent in points["agent"]]
+    styles: list[Look] = [look[agent] | {"linestyle": ""} for agent in points["agent"]]
     figure, axes = _frame(protocol, styles)
     front = points[on_front(points[metric], points["coverage"])].sort_values("coverage")
     axes.step(front["coverage"], front[metric], where="pre", color="#555555", linewidth=0.9)
