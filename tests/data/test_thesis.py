@@ -27,7 +27,8 @@ def test_soft_labels_are_the_thesis_values():
     np.testing.assert_allclose(labels, [0.02, 0.12, 0.5, 0.88, 0.98], atol=0.005)
 
 
-def test_an_interrupted_run_resumes_to_the_same_file(release, tmp_path, monkeypatch, caplog):
+@pytest.fixture
+def model(tmp_path):
     model = tmp_path / "roberta"
     words = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *"Caf0123456789"]
     vocabulary = {word: index for index, word in enumerate(words)}
@@ -36,7 +37,29 @@ def test_an_interrupted_run_resumes_to_the_same_file(release, tmp_path, monkeypa
     torch.manual_seed(0)
     config = transformers.RobertaConfig(vocab_size=len(words), intermediate_size=4, **sizes)
     transformers.RobertaModel(config).save_pretrained(model)
+    return model
 
+
+@pytest.mark.parametrize("tuned", [False, True])
+def test_the_wide_item_layer_is_tuned_only_on_request(release, model, tmp_path, monkeypatch, tuned):
+    moved, train = [], training.train_siamese
+
+    def watched(title, towers, *arguments, **keywords):
+        before = towers[1][1].weight.clone()
+        train(title, towers, *arguments, **keywords)
+        moved.append(not torch.equal(before, towers[1][1].weight))
+
+    monkeypatch.setattr(training, "train_siamese", watched)
+    rounds = dict.fromkeys(("frozen_epochs", "tuning_epochs", "soft_epochs"), 1)
+    settings = ThesisSettings(
+        encoders={"item_layers": (16, 16), "epochs": 1},
+        siamese={**rounds, "tune_first_item_layer": tuned},
+    )
+    embed(release, tmp_path / "out.npz", "thesis", title_model=model, thesis_settings=settings)
+    assert moved[:3] == [False, tuned, tuned]
+
+
+def test_an_interrupted_run_resumes_to_the_same_file(release, model, tmp_path, monkeypatch, caplog):
     def run(name):
         return embed(release, tmp_path / name, "thesis", title_model=model, thesis_settings=SMALL)
 
