@@ -38,7 +38,8 @@ class Simulation:
         def execute() -> dict[str, dict[str, tf.Tensor]]:
             # Metrics and learner see each step one step late, so T slates take T steps past the
             # initial one. The slate drawn in the last is never counted.
-            final = stock.execute(story.config["episode_length"])
+            length = story.config["episode_length"]
+            final = stock.execute(tf.cast(length, tf.int32) if tf.is_tensor(length) else length)
             return {k: final[k].map(tf.convert_to_tensor).as_dict for k in _KEPT if k in final}
 
         self.program: Any = execute

@@ -1,0 +1,121 @@
+"""Users who replay their ratings: they reward the items that they are known to like."""
+
+import heapq
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from recsim_resr.ng import Config, User, Value, ValueSpec, fields, tf
+
+
+class RatingReplayUser(User):
+    """An episode holds one visit by every user with at least `min_positives` positives.
+
+    A visit's candidates are the user's positives and as many other items, drawn anew for each
+    episode. It lasts a step per positive, shows one candidate a step and none twice, and then
+    the slot takes its next user. The recommender sees the candidates that are left, and the
+    user's row as the only side feature.
+    """
+
+    def __init__(self, config: Config, min_positives: int) -> None:
+        super().__init__(config, name="RatingReplayUser")
+        self._min_positives = min_positives
+        self._shape = users, items = config["num_known_users"], config["num_docs"]
+        # The last row stands for nobody, so an empty slot needs no branch.
+        self.likes = tf.Variable(tf.zeros([users + 1, items], tf.bool), trainable=False)
+        self.candidates = tf.Variable(tf.zeros([users + 1, items], tf.bool), trainable=False)
+        self.lengths = tf.Variable(tf.zeros(users + 1, tf.int64), trainable=False)
+        self.successors = tf.Variable(tf.zeros(users + 1, tf.int64), trainable=False)
+        self.first_users = tf.Variable(tf.zeros(self._num_users, tf.int64), trainable=False)
+        self.steps = config["episode_length"]
+
+    def plan_visits(self, positives: csr_array, rng: np.random.Generator) -> None:
+        """Draws the next episode's candidates and queues, and sets its length."""
+        nobody = self._shape[0]
+        lengths = np.append(np.diff(positives.indptr), 0)
+        visitors = np.flatnonzero(lengths >= self._min_positives)
+        likes = np.pad(positives.astype(bool).toarray(), [(0, 1), (0, 0)])
+        candidates = likes.copy()
+        for user in visitors:
+            others = np.flatnonzero(~likes[user])
+            count = min(lengths[user], len(others))
+            candidates[user, rng.choice(others, count, replace=False)] = True
+        queues = balanced_queues(visitors, lengths, self._num_users, rng)
+        successors = np.full(nobody + 1, nobody)
+        for queue in queues:
+            successors[queue[:-1]] = queue[1:]
+        self.likes.assign(likes)
+        self.candidates.assign(candidates)
+        self.lengths.assign(lengths.astype(np.int64))
+        self.successors.assign(successors)
+        self.first_users.assign([queue[0] if len(queue) else nobody for queue in queues])
+        self.steps.assign(max(int(lengths[queue].sum()) for queue in queues))
+
+    def specs(self) -> ValueSpec:
+        return ValueSpec(
+            state=fields("row", "steps_left", "candidates"),
+            observation=fields("active", "side_features", "candidates"),
+            response=fields("active", "side_features", "choice", "reward", "departed"),
+        )
+
+    def initial_state(self) -> Value:
+        return self._arrivals(tf.cast(self.first_users, tf.int32))
+
+    def _arrivals(self, rows: tf.Tensor) -> Value:
+        return Value(
+            row=rows,
+            steps_left=tf.cast(self.lengths.sparse_read(rows), tf.int32),
+            candidates=self.candidates.sparse_read(rows),
+        )
+
+    def _presence(self, state: Value) -> Value:
+        row = tf.minimum(state.get("row"), self._shape[0] - 1)
+        return Value(
+            active=state.get("steps_left") > 0, side_features=tf.cast(row, tf.float32)[:, None]
+        )
+
+    def observation(self, user_state: Value) -> Value:
+        return self._presence(user_state).union(user_state.at("candidates"))
+
+    def next_response(self, previous_state: Value, slate_docs: Value) -> Value:
+        item = tf.convert_to_tensor(slate_docs.get("doc_ranks"))[:, 0]
+        pairs = tf.stack([previous_state.get("row"), item], axis=1)
+        liked = tf.gather_nd(tf.convert_to_tensor(self.likes), pairs)
+        # A recommender that ignores the candidates earns nothing by repeating an item.
+        liked &= tf.gather(previous_state.get("candidates"), item, batch_dims=1)
+        return self._presence(previous_state).union(
+            Value(
+                choice=tf.where(liked, 0, 1),
+                reward=tf.cast(liked, tf.float32),
+                departed=previous_state.get("steps_left") == 1,
+            )
+        )
+
+    def next_state(self, previous_state: Value, user_response: Value, slate_docs: Value) -> Value:
+        row, departed = previous_state.get("row"), user_response.get("departed")
+        new = self._arrivals(
+            tf.where(departed, tf.cast(self.successors.sparse_read(row), tf.int32), row)
+        )
+        unshown = tf.range(self._shape[1]) != tf.convert_to_tensor(slate_docs.get("doc_ranks"))
+        left = previous_state.get("candidates") & unshown
+        return Value(
+            row=new.get("row"),
+            steps_left=tf.where(
+                departed, new.get("steps_left"), previous_state.get("steps_left") - 1
+            ),
+            candidates=tf.where(departed[:, None], new.get("candidates"), left),
+        )
+
+
+def balanced_queues(
+    users: np.ndarray, lengths: np.ndarray, slots: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """A shuffled queue per slot. The longest visits are dealt first, so the slots end together."""
+    shuffled = rng.permutation(users)
+    queues: list[list[int]] = [[] for _ in range(slots)]
+    loads = [(0, slot) for slot in range(slots)]
+    for user in shuffled[np.argsort(-lengths[shuffled], kind="stable")]:
+        load, slot = loads[0]
+        queues[slot].append(user)
+        heapq.heapreplace(loads, (load + lengths[user], slot))
+    return [rng.permutation(np.array(queue, np.int64)) for queue in queues]

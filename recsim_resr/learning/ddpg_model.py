@@ -1,0 +1,49 @@
+"""The acting half of DDPG: from a visit to a state, and from a state to an action."""
+
+import numpy as np
+import tensorflow as tf
+
+from recsim_resr.learning.ddpg_networks import Perceptron, direction, poster_state
+from recsim_resr.learning.ddpg_vectors import FeatureVectors, IdVectors, Visit, look_up
+from recsim_resr.learning.noise import Exploration
+from recsim_resr.learning.weights import zeros
+
+
+class DdpgModel(tf.Module):
+    """With `residual`, the actor's output is added to u, and starts at zero."""
+
+    def __init__(
+        self,
+        vectors: IdVectors | FeatureVectors,
+        size: int,
+        hidden: int,
+        memory: int,
+        residual: bool,
+    ) -> None:
+        super().__init__()
+        self._size = size
+        self._residual = residual
+        self.vectors = vectors
+        self.memory_weights = zeros(memory)
+        self.actor = Perceptron(3 * size, hidden, size)
+
+    def start_run(self, rng: np.random.Generator) -> None:
+        self.vectors.start_run(rng)
+        memory = self.memory_weights.shape[0]
+        self.memory_weights.assign(tf.fill([memory], 1 / memory))
+        self.actor.start_run(rng, silent=self._residual)
+
+    def states(self, visit: Visit, items: tf.Tensor) -> tf.Tensor:
+        users = self.vectors.users(visit, items)
+        return poster_state(users, look_up(items, visit.liked), self.memory_weights)
+
+    def tastes(self, states: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
+        """An actor's outputs as vectors that score items. An action is the direction of one."""
+        return outputs + states[:, : self._size] if self._residual else outputs
+
+    def actions(
+        self, visit: Visit, items: tf.Tensor, exploration: Exploration, noise: tf.Tensor | None
+    ) -> tf.Tensor:
+        states = self.states(visit, items)
+        tastes = self.tastes(states, exploration.perturb_actor(self.actor, states, noise))
+        return exploration.perturb_action(direction(tastes), noise)

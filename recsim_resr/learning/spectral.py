@@ -1,0 +1,49 @@
+"""User and item vectors to start from, by a truncated SVD of the positives."""
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse.linalg import svds
+
+# Chosen on validation data of MovieLens-1M.
+_USER_EXPONENT = 0.25
+_ITEM_EXPONENT = 0.4
+_SHRINKAGE = 3.0
+_SCORE_SPREAD = 0.75
+
+
+def spectral_vectors(
+    positives: csr_array, size: int, popularity: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Vectors [users, size] and [items, size], whose products serve as logits of liking.
+
+    Busy users and popular items are damped before the SVD, and weak components after it. An
+    item's vector is then multiplied by its count to the power `popularity`.
+    """
+    per_user, per_item = (positives.sum(axis=axis) + 1.0 for axis in (1, 0))
+    damped = diags_array(per_user**-_USER_EXPONENT) @ positives
+    damped = damped @ diags_array(per_item**-_ITEM_EXPONENT)
+    values, basis = _leading_components(damped, size, rng)
+    kept = np.sqrt(values**2 / (values**2 + _SHRINKAGE * values.min() ** 2 + 1e-12))
+    users = damped @ basis * kept
+    items = basis * kept * per_item[:, None] ** popularity
+    # Every user's scores get one root mean square, and both tables one size of element.
+    spreads = np.sqrt(np.sum(users @ (items.T @ items) * users, axis=1) / len(items))
+    users *= _SCORE_SPREAD / np.maximum(spreads, 1e-12)[:, None]
+    balance = (np.mean(items**2) / np.mean(users**2)) ** 0.25
+    spare = [(0, 0), (0, size - len(values))]
+    return (
+        np.pad(users * balance, spare).astype(np.float32),
+        np.pad(items / balance, spare).astype(np.float32),
+    )
+
+
+def _leading_components(
+    matrix: csr_array, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `count` singular values, and their right vectors as columns."""
+    if 2 * count < min(matrix.shape):
+        _, values, rows = svds(matrix, count, v0=rng.normal(size=min(matrix.shape)))
+    else:
+        _, values, rows = linalg.svd(matrix.toarray(), full_matrices=False)
+    return values[:count], rows[:count].T

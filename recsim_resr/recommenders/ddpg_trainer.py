@@ -1,0 +1,136 @@
+"""The learning half of DDPG: replay, the critic, the gradient step and the soft targets."""
+
+import numpy as np
+
+from recsim_resr import randomness
+from recsim_resr.entities.feedback import Feedback
+from recsim_resr.learning.critics import ActionCritic, ItemCritic
+from recsim_resr.learning.ddpg_model import DdpgModel
+from recsim_resr.learning.ddpg_networks import Perceptron, catalogue_loss, direction, soft_update
+from recsim_resr.learning.ddpg_vectors import Visit
+from recsim_resr.learning.losses import choice_loss, td_target
+from recsim_resr.learning.replay import Replay
+from recsim_resr.learning.weights import Optimizer, copy_weights, counter, zeros
+from recsim_resr.ng import Config, tf
+from recsim_resr.recommenders.ddpg_settings import DdpgSettings
+
+STATISTICS = ("updates", "td_loss", "actor_value", "supervised_loss")
+_INTEGERS = ("liked", "passed", "slate", "choice")
+Batch = dict[str, tf.Tensor]
+
+
+class DdpgTrainer(tf.Module):
+    def __init__(
+        self, config: Config, settings: DdpgSettings, model: DdpgModel, passed_size: int
+    ) -> None:
+        super().__init__()
+        self._settings = settings
+        self._model = model
+        size, judges_items = settings.embedding_size, settings.critic == "item"
+        self._q = ItemCritic(size, settings.residual) if judges_items else ActionCritic(size)
+        self.critic = Perceptron(self._q.inputs, settings.hidden_size, self._q.outputs)
+        self._action_size = 0 if judges_items else size
+        self.target_actor = model.actor.untrainable_twin()
+        self.target_critic = self.critic.untrainable_twin()
+        self.features = zeros(config["num_docs"], config["num_topics"], trainable=False)
+        self.steps = counter()
+        self.positives = None
+        """Known users' training positives, for the auxiliary loss. Their owner assigns them."""
+        if settings.supervised_weight and "num_known_users" in config:
+            shape = config["num_known_users"], config["num_docs"]
+            self.positives = tf.Variable(tf.zeros(shape, tf.bool), trainable=False)
+        shapes = {
+            "side": (config.get("num_side_features", 0),),
+            "liked": (settings.memory_size,),
+            "passed": (passed_size,),
+            "slate": (config["slate_size"],),
+            **dict.fromkeys(("choice", "reward", "terminal"), ()),
+            "action": (self._action_size,),
+        }
+        self.replay = Replay(settings.replay_size, shapes)
+        self.optimizer = _adam(settings.learning_rate, model)
+        self.critic_optimizer = _adam(settings.critic_learning_rate, self.critic)
+
+    def start_run(self, rng: np.random.Generator) -> None:
+        self.critic.start_run(rng, silent=self._settings.residual)
+        copy_weights(self._model.actor, self.target_actor)
+        copy_weights(self.critic, self.target_critic)
+
+    def meet(self, features: tf.Tensor) -> None:
+        """Replay holds ranks, so it is dropped if a corpus has drawn other items behind them."""
+        self._model.vectors.meet(features)
+        self.replay.clear_if(tf.reduce_any(features != self.features))
+        self.features.assign(features)
+
+    def remember(
+        self, visit: Visit, action: tf.Tensor, slate: tf.Tensor, feedback: Feedback
+    ) -> None:
+        outcome = {"choice": feedback.choice, "reward": feedback.reward}
+        action = direction(action)[:, : self._action_size]
+        row = {**visit._asdict(), "action": action, "slate": slate, **outcome}
+        self.replay.add(row | {"terminal": feedback.departed}, feedback.active)
+
+    def update_if_due(self) -> tf.Tensor:
+        """Counts a step, and returns what to add to the episode's sums of STATISTICS."""
+        settings, step = self._settings, self.steps.assign_add(1)
+        due = (step >= settings.learning_starts) & (step % settings.update_period == 0)
+        # Sampled outside the branch, where XLA would copy the buffer to hand it over.
+        rows = self.replay.sample(settings.batch_size, randomness.key("transitions"))
+        batch = rows | {name: tf.cast(rows[name], tf.int32) for name in _INTEGERS}
+        return tf.cond(
+            due & (self.replay.size > 0),
+            lambda: self._update(batch),
+            lambda: tf.zeros(len(STATISTICS)),
+        )
+
+    def targets(self, batch: Batch, items: tf.Tensor) -> tf.Tensor:
+        """r + γ Q'(s', μ'(s')), or r alone where the visit ended."""
+        states = self._model.states(_visit(batch).after(batch["slate"], batch["choice"]), items)
+        actions = direction(self._model.tastes(states, self.target_actor(states)))
+        values = self._q.value(self.target_critic, states, actions)
+        return td_target(batch["reward"], batch["terminal"] > 0, values, self._settings.gamma)
+
+    def losses(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """The TD loss, the critic's value of the actor's actions, and the auxiliary loss."""
+        model, settings = self._model, self._settings
+        items = model.vectors.items(self.features)
+        states = model.states(_visit(batch), items)
+        tastes = model.tastes(states, model.actor(states))
+        td = value = supervised = tf.constant(0.0)
+        if settings.rl_weight:
+            taken = self._q.taken(batch["action"], batch["slate"], items)
+            error = self._q.value(self.critic, states, taken) - self.targets(batch, items)
+            td = tf.reduce_mean(tf.square(error))
+            values = self._q.value(self.critic, states, direction(tastes), for_actor=True)
+            value = tf.reduce_mean(values)
+        if settings.supervised_weight:
+            supervised = self._supervised_loss(tastes, items, batch)
+        return td, value, supervised
+
+    def _supervised_loss(self, tastes: tf.Tensor, items: tf.Tensor, batch: Batch) -> tf.Tensor:
+        if self.positives is None:
+            shown = tf.gather(items, batch["slate"])
+            return choice_loss(tf.reduce_sum(tastes[:, None] * shown, axis=2), batch["choice"])
+        # All of the user's positives, not the one rewarded: that follows the policy's own order.
+        positives = self.positives.sparse_read(tf.cast(batch["side"][:, 0], tf.int32))
+        return catalogue_loss(tf.matmul(tastes, items, transpose_b=True), positives)
+
+    def _update(self, batch: Batch) -> tf.Tensor:
+        settings = self._settings
+        with tf.GradientTape(persistent=True) as tape:
+            td, value, supervised = self.losses(batch)
+            total = settings.rl_weight * (td - value) + settings.supervised_weight * supervised
+        self.optimizer.minimize(total, tape)
+        self.critic_optimizer.minimize(td, tape)
+        soft_update(self._model.actor, self.target_actor, settings.tau)
+        soft_update(self.critic, self.target_critic, settings.tau)
+        return tf.stack([1.0, td, value, supervised])
+
+
+def _adam(learning_rate: float, module: tf.Module) -> Optimizer:
+    adam = tf.keras.optimizers.Adam(learning_rate, jit_compile=False)
+    return Optimizer(adam, module.trainable_variables)
+
+
+def _visit(batch: Batch) -> Visit:
+    return Visit(batch["side"], batch["liked"], batch["passed"])

@@ -1,0 +1,66 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import BUSY, same_arrays, story_of
+
+import recsim_resr
+from recsim_resr.ng import TFRuntime, Value, log_probability, replace, tf
+
+LEARNER = {"batch_size": 8, "replay_size": 50, "learning_starts": 2, "update_period": 2}
+TINY = BUSY | {f"agent.{key}": value for key, value in LEARNER.items()}
+OPTIONS = {"runtime": "graph", "progress": False, "impressions": True}
+
+
+def test_a_run_resumes_and_its_policy_serves_the_slates_of_its_evaluation(tmp_path):
+    def run(name, episodes):
+        out = tmp_path / name
+        return recsim_resr.run(
+            "synthetic", "d3pg", episodes=episodes, settings=TINY, out=out, **OPTIONS
+        ).table
+
+    run("resumed", 1)
+    whole = run("whole", 3)
+    pd.testing.assert_frame_equal(run("resumed", 3), whole)
+    assert (whole[["td_loss", "supervised_loss"]] > 0).all(axis=None)
+    assert pd.read_parquet(tmp_path / "whole/impressions")["probability"].isna().all()
+
+    recsim_resr.evaluate(tmp_path / "whole", episodes=1, out=tmp_path / "frozen", **OPTIONS)
+    log = pd.read_parquet(tmp_path / "frozen/impressions")
+    assert (log["probability"] == 1).all()
+    user = log["slate"].map(tuple).groupby(log["user"]).nunique().idxmax()
+    history = list(log.loc[log["user"] == user, ["slate", "choice"]].itertuples(index=False))
+    policy = recsim_resr.load_policy(tmp_path / "whole")
+    served = [policy.slate(history[:step]) for step in range(len(history))]
+    assert served == [list(slate) for slate, _ in history]
+    assert len(set(map(tuple, served))) > 1
+
+
+@pytest.mark.parametrize("noise", ["ou", "parameter", "none"])
+def test_slates_hold_available_items_and_follow_noise_and_features_but_no_hidden_field(noise):
+    story = story_of("synthetic", "ddpg", **TINY, **{"agent.noise": noise, "agent.sigma": 1})
+    state, obs = story.recommender.initial_state(), Value(active=tf.ones(8, tf.bool))
+    docs = replace(story.corpus.initial_state(), doc_available=tf.range(12) % 2)
+
+    def slates(obs, **changes):
+        slate = story.recommender.slate_docs(state, obs, replace(docs, **changes))
+        return slate.get("doc_ranks").numpy()
+
+    shown = slates(obs)
+    assert (shown % 2 == 1).all()
+    assert (shown[:, 0] != shown[:, 1]).all()
+    assert (len(np.unique(shown, axis=0)) == 1) == (noise == "none")
+    hidden = {name: docs.get(name)[::-1] for name in ("doc_quality", "doc_topic", "doc_length")}
+    assert np.array_equal(shown, slates(replace(obs, user_interests=tf.ones([8, 4])), **hidden))
+    assert not np.array_equal(shown, slates(obs, doc_features=docs.get("doc_features")[::-1]))
+
+
+def test_a_frozen_learner_changes_nothing_even_under_log_probability():
+    story = story_of("synthetic", "d3pg", **TINY)
+    story.recommender.frozen = True
+    before = story.export_state()
+    trajectory = TFRuntime(story.network(), graph_compile=False).trajectory(4)
+    total = log_probability.log_probability_from_value_trajectory(
+        story.variables, trajectory, 3, False
+    )
+    assert np.isfinite(total)
+    assert same_arrays(before, story.export_state())
