@@ -33,7 +33,8 @@ def import_state(entity: tf.Module, state: Mapping[str, np.ndarray]) -> None:
             raise UserError(
                 f"The saved {type(entity).__name__} doesn't fit these settings: {name} needs shape "
                 f"{tuple(variable.shape)}, and the checkpoint {found}. Slate size and feature "
-                "length must be those that it was trained with."
+                "length, and the number of items if it keeps a record of each, must be those "
+                "that it was trained with."
             )
         variable.assign(saved)
     if hasattr(entity, "load_host_state"):

@@ -1,0 +1,84 @@
+"""Slates for a user whose taste is uncertain. U users, N items, K slots, D taste dimensions."""
+
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from recsim_resr.learning.belief import Belief, moderated, tilt
+
+USERS_PER_CHUNK = 8
+
+
+class _SlateSoFar(NamedTuple):
+    slate: tf.Tensor
+    free: tf.Tensor
+    value: tf.Tensor
+    log_utility: tf.Tensor
+    miss: tf.Tensor
+    """The chance of no click. The fields below are given that there is none."""
+    belief: Belief
+    mean: tf.Tensor
+    variance: tf.Tensor
+
+
+def logit_variances(belief: Belief, items: tf.Tensor) -> tf.Tensor:
+    """xᵀPx for every user and item, [U, N]."""
+    users, width = belief.mean.shape
+    # As two products: XLA's CPU code for a product and a sum over a middle axis is far slower.
+    halves = tf.matmul(items, tf.reshape(belief.covariance, [-1, width]), transpose_b=True)
+    variances = tf.reshape(halves, [-1, users, width]) @ items[:, :, None]
+    return tf.maximum(tf.transpose(variances[..., 0]), 0.0)
+
+
+def covering_slate(
+    belief: Belief,
+    items: tf.Tensor,
+    advantage: tf.Tensor,
+    size: int,
+    optimism: float,
+    available: tf.Tensor | None = None,
+    covers: bool = True,
+) -> tf.Tensor:
+    """Each slot in turn takes the item that adds most to the slate's expected advantage. [U, K].
+
+    `advantage` [U, N] is what a click on an item is worth beyond no click. An item gains the
+    clicks that the slate so far would have missed, judged by the belief given that miss, so a
+    near copy adds little. It also draws clicks from the items before it, for better or worse.
+    `optimism` adds that many sd to a logit, which favours items that would teach something.
+    """
+    columns = tf.transpose(items)
+    mean, variance = belief.mean @ columns, logit_variances(belief, items)
+    appeal = moderated(mean, variance)
+    offered = tf.broadcast_to(True if available is None else available, mean.shape)
+
+    def fill(slot: tf.Tensor, so_far: _SlateSoFar) -> tuple[tf.Tensor, _SlateSoFar]:
+        hopeful = so_far.mean + optimism * tf.sqrt(so_far.variance)
+        gain = so_far.miss * tf.sigmoid(moderated(hopeful, so_far.variance)) * advantage
+        drawn = tf.sigmoid(appeal - so_far.log_utility)
+        gain += drawn * ((1 - so_far.miss) * advantage - so_far.value)
+        item = tf.argmax(tf.where(so_far.free, gain, -np.inf), axis=1, output_type=tf.int32)
+
+        def of_item(table: tf.Tensor) -> tf.Tensor:
+            return tf.gather(table, item[:, None], batch_dims=1)
+
+        logit, sd, pull = so_far.belief.along(tf.gather(items, item))
+        shift, narrowing = (part * float(covers) for part in tilt(-logit, sd))
+        loading = pull @ columns
+        won = so_far.miss * tf.sigmoid(moderated(logit, sd**2))[:, None]
+        taken = of_item(drawn) * ((1 - so_far.miss) * of_item(advantage) - so_far.value)
+        return slot + 1, _SlateSoFar(
+            slate=tf.where(tf.range(size) == slot, item[:, None], so_far.slate),
+            free=so_far.free & (tf.range(items.shape[0]) != item[:, None]),
+            miss=so_far.miss - won,
+            value=so_far.value + won * of_item(advantage) + taken,
+            log_utility=so_far.log_utility + tf.nn.softplus(of_item(appeal) - so_far.log_utility),
+            belief=so_far.belief.moved(pull, -shift, narrowing),
+            mean=so_far.mean - shift[:, None] * loading,
+            variance=tf.maximum(so_far.variance - narrowing[:, None] * loading**2, 0.0),
+        )
+
+    nothing = tf.zeros([mean.shape[0], 1])
+    empty = tf.zeros([mean.shape[0], size], tf.int32)
+    start = _SlateSoFar(empty, offered, nothing, nothing, nothing + 1, belief, mean, variance)
+    return tf.while_loop(lambda slot, _: slot < size, fill, (0, start))[1].slate

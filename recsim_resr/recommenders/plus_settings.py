@@ -1,0 +1,73 @@
+"""Settings of RESR+. One set of defaults serves every scenario."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from recsim_resr.errors import UserError
+from recsim_resr.settings import AgentSettings, Fraction
+
+
+class ResrPlusSettings(AgentSettings):
+    optimism: NonNegativeFloat = 0.5
+    """Standard deviations added to an item's logit when a slate is built."""
+    covering: bool = True
+    """Whether a slot's item is chosen for the case that those before it are not clicked."""
+    drift: Annotated[float, Field(ge=0, lt=1)] = 0.003
+    """Per step, the share of a belief that gives way to the prior."""
+    learns_prior: bool = True
+    """Whether the belief about a new user is learned from earlier ones."""
+    prior_steps: PositiveInt = 20
+    """The step of a visit at which its belief, or its last one if it ends sooner, is learned."""
+    prior_memory: Fraction = 0.05
+    """The share of all visitors so far that the prior averages over."""
+    gamma: Annotated[float, Field(ge=0, lt=1)] = 0.97
+    """The discount."""
+    predicts_departure: bool = True
+    """Whether targets use the predicted chance of leaving, in place of what the user did."""
+    uses_time: bool = True
+    """Whether an item's description holds its mean consumed time."""
+    explorers: Fraction = 0.5
+    """The share of the first visitors who get a random prior over items for their whole visit."""
+    explorer_half_life: PositiveFloat = 100
+    """Visitors after which that share has halved; it falls as 1 / visitors."""
+    prior_scale: NonNegativeFloat = 3.0
+    """The spread of an explorer's random prior, in mean rewards of a click."""
+    window: PositiveInt = 16
+    """Clicks that the memory reads."""
+    memory_size: PositiveInt = 16
+    """Units of that memory, and of the network that encodes items."""
+    hidden_size: PositiveInt = 32
+    """Units in the value network's hidden layer."""
+    learning_rate: PositiveFloat = 0.003
+    """Of Adam, at the first update."""
+    learning_half_life: PositiveFloat = 1000
+    """Updates after which the rate has halved; it falls as 1 / updates, to a tenth."""
+    batch_size: PositiveInt = 128
+    """Steps in an update, with or without a click."""
+    update_period: PositiveInt = 4
+    """Steps between updates."""
+    replay_size: PositiveInt = 100_000
+    """Latest steps kept."""
+
+    def check(self, config: Mapping[str, Any]) -> None:
+        if self.replay_size <= config["num_users"]:
+            raise UserError(
+                f"agent.replay_size={self.replay_size} must be more than one step of "
+                f"max_users={config['num_users']} users."
+            )
+
+    def memory(self, config: Mapping[str, Any]) -> dict[str, float]:
+        taste, items = config["num_topics"] + 2, config["num_docs"]
+        width = self.memory_size + self.hidden_size
+        floats = {
+            "agent.replay_size": 3 * self.replay_size * (2 * self.window + 20),
+            "max_users × num_topics²": 8 * config["num_users"] * taste**2,
+            "max_users × agent.window": 6 * config["num_users"] * self.window * self.memory_size,
+            "num_items": 16 * items * (taste + self.memory_size),
+            "agent.batch_size × agent.window": 16 * self.batch_size * self.window * width,
+            "agent.window": 2 * self.window**2,
+            "agent.memory_size × agent.hidden_size": 16 * self.memory_size * width,
+        }
+        return {name: 4.0 * count for name, count in floats.items()}

@@ -1,0 +1,78 @@
+"""The value-learning half of RESR+: replay of every step, and the gradient step."""
+
+from recsim_resr import randomness
+from recsim_resr.learning.plus_model import PlusModel
+from recsim_resr.learning.replay import Replay
+from recsim_resr.learning.visit_values import Outlook
+from recsim_resr.learning.weights import Optimizer, counter
+from recsim_resr.ng import tf
+from recsim_resr.recommenders.plus_settings import ResrPlusSettings
+
+STATISTICS = ("updates", "td_loss", "departure_loss")
+_DEPARTURE_WEIGHT = 10.0  # departures are rare, so their loss is small beside the TD errors
+
+
+class _FallingRate(tf.keras.optimizers.schedules.LearningRateSchedule):
+    def __init__(self, settings: ResrPlusSettings) -> None:
+        self._settings = settings
+
+    def __call__(self, updates: tf.Tensor) -> tf.Tensor:
+        age = tf.cast(updates, tf.float32) / self._settings.learning_half_life
+        return self._settings.learning_rate * tf.maximum(1 / (1 + age), 0.1)
+
+
+class PlusTrainer(tf.Module):
+    def __init__(self, settings: ResrPlusSettings, model: PlusModel, context_size: int) -> None:
+        super().__init__()
+        self._settings = settings
+        self._model = model
+        self.steps = counter()
+        before_and_after = {"clicks": (2, settings.window), "context": (2, context_size)}
+        outcome = {"clicked": (), "reward": (), "departed": ()}
+        self.replay = Replay(settings.replay_size, before_and_after | outcome)
+        adam = tf.keras.optimizers.Adam(_FallingRate(settings), beta_2=0.99, jit_compile=False)
+        self.optimizer = Optimizer(adam, model.trainable_variables)
+
+    def learn(self, step: dict[str, tf.Tensor], active: tf.Tensor) -> tf.Tensor:
+        """Stores a step, updates if due, and returns what to add to the sums of STATISTICS."""
+        settings = self._settings
+        self.replay.add(step, active)
+        # Sampled outside the branch, where XLA would copy the buffer to hand it over.
+        batch = self.replay.sample(settings.batch_size, randomness.key("steps"))
+        due = self.steps.assign_add(1) % settings.update_period == 0
+        return tf.cond(
+            due & (self.replay.size > 0),
+            lambda: self._update(batch),
+            lambda: tf.zeros(len(STATISTICS)),
+        )
+
+    def _update(self, batch: dict[str, tf.Tensor]) -> tf.Tensor:
+        settings, model = self._settings, self._model
+        clicks = tf.cast(batch["clicks"], tf.int32)
+        item = tf.maximum(clicks[:, 1, -1], 0)
+        # Values grow with the horizon; in this unit the network's output is a few at most.
+        unit = 0.25 / (1 - settings.gamma)
+        with tf.GradientTape() as tape:
+            items = model.items(tf.convert_to_tensor(model.features))
+            both = model.values.outlook(
+                items.codes,
+                tf.reshape(clicks, [-1, settings.window]),
+                tf.reshape(batch["context"], [-1, batch["context"].shape[2]]),
+            )
+            before, after = (Outlook(*(field[side::2] for field in both)) for side in (0, 1))
+            leaves = tf.sigmoid(after.departure)
+            stays = 1 - (leaves if settings.predicts_departure else batch["departed"])
+            future = settings.gamma * stays * unit * after.value
+            target = tf.stop_gradient(model.records.in_units(batch["reward"]) + future)
+            error = target - unit * before.value
+            # The TD error, on average, is what this outcome was worth beyond V.
+            advantage = tf.gather(items.rewards, item) + before.click
+            advantage += tf.reduce_sum(before.query * tf.gather(items.codes.key, item), axis=1)
+            unexplained = tf.stop_gradient(error) - before.no_click - batch["clicked"] * advantage
+            td = tf.reduce_mean(error**2)
+            departure = tf.reduce_mean(
+                tf.nn.sigmoid_cross_entropy_with_logits(batch["departed"], after.departure)
+            )
+            total = td / unit + tf.reduce_mean(unexplained**2) + _DEPARTURE_WEIGHT * departure
+        self.optimizer.minimize(total, tape)
+        return tf.stack([1.0, td, departure])
