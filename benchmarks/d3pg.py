@@ -1,11 +1,12 @@
 """Measures `d3pg` as `rank` trains it: compiled against eager steps, and a whole run.
 
-All times are CPU time on one thread. Takes about two minutes on MovieLens-1M.
+All times are CPU time on one thread. Takes about a minute on MovieLens-1M.
 """
 
 import argparse
 import time
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from recsim_resr.data.ratings import read_ratings
@@ -18,15 +19,15 @@ EAGER_UPDATES = 4
 def compiled_step(split: Split) -> float:
     from recsim_resr.rankers import d3pg
 
-    ranker, times = d3pg.build(split.shape, d3pg.Settings()), [time.process_time()]
+    start = time.process_time()
+    ranker = d3pg.build(split.shape, d3pg.Settings())
     ranker.start_run(0, split.training)
     for number in range(1, ranker.epochs + 1):
         ranker.train_epoch(number)
-        times.append(time.process_time())
     steps = int(ranker.story.user.steps)
     print(
-        f"A run of {ranker.epochs} epochs of {steps} steps: {times[-1] - times[0]:.1f} s, of which "
-        f"the first epoch, with compiling and pretraining, {times[1] - times[0]:.1f} s"
+        f"A run of {ranker.epochs} × {steps} steps, with compiling and pretraining: "
+        f"{time.process_time() - start:.1f} s"
     )
     start = time.process_time()
     ranker.simulation.run_episode(ranker.epochs + 1)
@@ -35,8 +36,6 @@ def compiled_step(split: Split) -> float:
 
 def eager_step(split: Split) -> float:
     """Over whole update periods, so that both rates hold the same share of updates."""
-    import numpy as np
-
     from recsim_resr.rankers import d3pg
 
     settings = d3pg.Settings(learning_starts=0)

@@ -36,9 +36,9 @@ class Simulation:
         stock = TFRuntime(story.network(extra), graph_compile=runtime == "graph")
 
         def execute() -> dict[str, dict[str, tf.Tensor]]:
+            length = story.config["episode_length"]  # a variable, if it differs between episodes
             # Metrics and learner see each step one step late, so T slates take T steps past the
             # initial one. The slate drawn in the last is never counted.
-            length = story.config["episode_length"]
             final = stock.execute(tf.cast(length, tf.int32) if tf.is_tensor(length) else length)
             return {k: final[k].map(tf.convert_to_tensor).as_dict for k in _KEPT if k in final}
 

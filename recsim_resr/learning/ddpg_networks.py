@@ -27,7 +27,8 @@ class Perceptron(tf.Module):
             self.kernel_2.assign(tf.zeros_like(self.kernel_2))
 
     def untrainable_twin(self) -> "Perceptron":
-        return Perceptron(*self.kernel_1.shape, self.kernel_2.shape[1], trainable=False)
+        hidden, outputs = self.kernel_2.shape
+        return Perceptron(self.kernel_1.shape[0], hidden, outputs, trainable=False)
 
     def __call__(self, inputs: tf.Tensor, held: bool = False) -> tf.Tensor:
         """With `held`, gradients reach the inputs but not the weights."""
@@ -62,8 +63,8 @@ def best_items(scores: tf.Tensor, size: int, allowed: tf.Tensor | None) -> tf.Te
     users, items = scores.shape
     if size > 1 or items < 4 * _BLOCK:
         return top_k(scores, size)
-    # XLA vectorises a maximum but not an argmax, so the best block is found first. Padding the
-    # last block would be slow; it takes up to a block's worth of what is left.
+    # XLA vectorises a maximum but not an argmax, so the best block is found first. The last
+    # block is left short, since padding would copy all the scores.
     whole = (items - 1) // _BLOCK * _BLOCK
     maxima = tf.reduce_max(tf.reshape(scores[:, :whole], [users, -1, _BLOCK]), axis=2)
     last = tf.reduce_max(scores[:, whole:], axis=1, keepdims=True)

@@ -22,7 +22,7 @@ class Settings(ReplayedSettings):
     learning_starts: NonNegativeInt = 200
     replay_size: PositiveInt = 500_000
     supervised_weight: NonNegativeFloat = 1.0
-    epochs: int = Field(2, ge=1, le=10_000)
+    epochs: int = Field(default=1, ge=1, le=10_000)
     pretrain: bool = True
 
 

@@ -24,7 +24,7 @@ from recsim_resr.worlds import World
 
 
 class ReplayedSettings(DdpgSettings):
-    epochs: int = Field(5, ge=1, le=10_000)
+    epochs: int = Field(default=5, ge=1, le=10_000)
     """Visits by each user."""
     slots: PositiveInt = 256
     """Users served at a time."""
@@ -32,7 +32,7 @@ class ReplayedSettings(DdpgSettings):
     """Training positives that a user needs for a visit. The others are still scored."""
     pretrain: bool = False
     """Whether user and item vectors start from an SVD of the training positives."""
-    popularity: float = Field(0.2, ge=-1, le=1)
+    popularity: float = Field(default=0.2, ge=-1, le=1)
     """The power of its count that scales a pretrained item; less gives more coverage."""
 
     def check(self, config: Mapping[str, Any]) -> None:

@@ -53,21 +53,22 @@ class DdpgSettings(AgentSettings):
         # The rows of the latest step are not sampled, so one step must not fill the buffer.
         if self.replay_size <= config["num_users"]:
             raise UserError(
-                f"replay_size={self.replay_size} must be more than the {config['num_users']} "
-                "users of one step."
+                f"agent.replay_size={self.replay_size} must be more than the "
+                f"{config['num_users']} users of one step."
             )
 
     def memory(self, config: Mapping[str, Any]) -> dict[str, float]:
         size, items = self.embedding_size, config["num_docs"]
+        slots, known_users = config["num_users"], config.get("num_known_users", 0)
         row = self.memory_size + PASSED_ITEMS + config["slate_size"] + size + 4
-        compared = items if self.supervised_weight and "num_known_users" in config else 0
+        compared = items if self.supervised_weight and known_users else 0
         sample = (self.memory_size + PASSED_ITEMS + 12) * size + 4 * self.hidden_size + compared
         floats = {
             # The buffer, and the copies that exist while a checkpoint is made.
-            "replay_size": 3 * self.replay_size * row,
-            "batch_size": 4 * self.batch_size * sample,
-            "embedding_size": 8 * size * (config.get("num_known_users", 0) + items + 2 * size),
-            "hidden_size": 8 * self.hidden_size * (10 * size + items),
-            "the users at a time": 3 * config["num_users"] * (items + sample),
+            "agent.replay_size": 3 * self.replay_size * row,
+            "agent.batch_size × agent.memory_size": 4 * self.batch_size * sample,
+            "agent.embedding_size": 8 * size * (known_users + items + 2 * size),
+            "agent.hidden_size": 8 * self.hidden_size * (10 * size + items),
+            "agent.slots" if known_users else "max_users": 3 * slots * (items + sample),
         }
         return {name: 4.0 * count for name, count in floats.items()}
