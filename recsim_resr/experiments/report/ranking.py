@@ -72,8 +72,9 @@ def _learning_section(
         )
         for metric, name in METRICS.items()
     ]
+    shaded = curves["agent"].nunique() <= ranking_figures.MOST_BANDS
     caption = (
-        "Lines are means over seeds, and shading is their range. The validation set is smaller "
-        "than the test set, or drawn in another way, so its figures don't compare with the test's."
+        f"Lines are means over seeds{', and shading is their range' * shaded}. The validation set "
+        "differs from the test set in size or kind, so its figures don't compare with the test's."
     )
     return Section(f"Learning curves, {protocol}", pictures=pictures, caption=caption)

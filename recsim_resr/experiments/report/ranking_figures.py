@@ -17,7 +17,9 @@ from recsim_resr.experiments.report.ranking_tables import (
 )
 from recsim_resr.experiments.results import Results
 
+MOST_BANDS = 6  # more would blend into one
 _DASHES = ["-", "--", ":"]
+_GRID_MARKERS, _OTHER_MARKERS = MARKERS[:3], MARKERS[3:]
 
 Look = dict[str, Any]
 
@@ -36,11 +38,12 @@ def looks(results: Results) -> dict[str, Look]:
         place = list(dict.fromkeys([*families, family])).index(family)
         member = families.count(family)
         families.append(family)
+        turn = place + place // len(COLOURS)  # a colour that comes again has another marker
         detail = f"θ={cell[0]:g} σ={cell[1]:g}" if cell else f"noise={noise}" if noise else ""
         chosen[agent] = {
             "label": f"{name} {detail}".strip(),
             "color": COLOURS[place % len(COLOURS)],
-            "marker": MARKERS[member if cell else (place + 3) % len(MARKERS)],
+            "marker": _GRID_MARKERS[member] if cell else _OTHER_MARKERS[turn % len(_OTHER_MARKERS)],
             "linestyle": _DASHES[member],
         }
     return chosen
@@ -56,8 +59,9 @@ def draw_validation(
         mean, epochs, style = statistics.mean_of_present(by_seed), by_seed.columns, look[agent]
         if len(epochs) == 1:  # nothing to learn, so a level to compare with
             axes.axhline(mean[0], color=style["color"], linewidth=0.8)
-        band = {"color": style["color"], "alpha": 0.18 if len(agents) <= 6 else 0.07}
-        axes.fill_between(epochs, by_seed.min(), by_seed.max(), linewidth=0, **band)
+        if len(agents) <= MOST_BANDS:
+            band = {"color": style["color"], "alpha": 0.18, "linewidth": 0}
+            axes.fill_between(epochs, by_seed.min(), by_seed.max(), **band)
         every = max(1, len(epochs) // 6)
         axes.plot(epochs, mean, markevery=every, **LINE, **style)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))

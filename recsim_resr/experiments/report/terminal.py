@@ -73,10 +73,10 @@ def _ranking_blocks(results: Results) -> list[str]:
             blocks.append(_wrapped(heading + "no results."))
             continue
         heading += ranking_tables.PROTOCOLS[protocol]
-        heading += " (mean ± 95% interval)" * (len(manifest["seeds"]) > 1)
+        intervals = ["Mean ± 95% interval over seeds."] * (len(manifest["seeds"]) > 1)
         drift = ranking_tables.by_drift(results, runs, protocol)
         blocks += [
-            _wrapped(heading),
+            _wrapped(heading + ".", *intervals),
             ranking_tables.main_table(runs, protocol).as_text(),
             drift.as_text() if drift.rows else "",
             _wrapped(*ranking_tables.collapse_notes(runs), ranking_tables.verdict(runs)).strip(),
