@@ -45,7 +45,7 @@ class ItemRecords(tf.Module):
             table.assign(tf.where(condition, 0.0, table))
 
     def standardised(self, known: tf.Tensor) -> tf.Tensor:
-        """Time and reward [N, 2] among the `known` items; 0 for the rest, or where all are alike."""
+        """Time and reward [N, 2] among the `known` items; 0 for others, or if all are alike."""
         seen = tf.cast(known, tf.float32)[:, None]
         count = tf.maximum(tf.reduce_sum(seen), 1.0)
         centre = tf.reduce_sum(seen * self.means, axis=0) / count

@@ -39,13 +39,6 @@ class TastePrior(tf.Module):
             tf.tile(self.mean[None], [users, 1]), tf.tile(self.covariance[None], [users, 1, 1])
         )
 
-    def relax(self, belief: Belief, drift: float) -> Belief:
-        """One step of a taste that wanders within the prior, so that old evidence fades."""
-        return Belief(
-            self.mean + (1 - drift) ** 0.5 * (belief.mean - self.mean),
-            (1 - drift) * belief.covariance + drift * self.covariance,
-        )
-
     def absorb(self, belief: Belief, mask: tf.Tensor, memory: float) -> None:
         """Moves toward the posteriors in `mask`, remembering about `memory` of all visitors."""
         chosen = tf.cast(mask, tf.float32)

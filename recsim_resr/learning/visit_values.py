@@ -8,7 +8,6 @@ import tensorflow as tf
 from recsim_resr.learning.weights import draw_glorot, zeros
 
 NO_CLICK_YET = -1
-_FIRST_DEPARTURE_LOGIT = -3.0  # most steps end no visit
 
 
 class ItemCodes(NamedTuple):
@@ -30,8 +29,6 @@ class Outlook(NamedTuple):
     """[U]: what any click is worth beyond no click and beyond its reward."""
     query: tf.Tensor
     """[U, E]."""
-    departure: tf.Tensor
-    """[U]: the logit of leaving on reaching this state."""
 
 
 def remember_clicks(codes: ItemCodes, clicks: tf.Tensor) -> tf.Tensor:
@@ -67,7 +64,6 @@ class VisitValues(tf.Module):
         self.item_codes = _Linear(memory_size, 3 * memory_size)
         self.state_hidden = _Linear(memory_size + context_size, hidden_size)
         self.state_outputs = _Linear(hidden_size + memory_size + context_size, 3 + memory_size)
-        self.departure = _Linear(memory_size + context_size, 1)
 
     def start_run(self, rng: np.random.Generator) -> None:
         for layer in (self.item_hidden, self.item_codes, self.state_hidden):
@@ -83,5 +79,4 @@ class VisitValues(tf.Module):
         state = tf.concat([remember_clicks(codes, clicks), context], axis=1)
         outputs = self.state_outputs(tf.concat([tf.nn.relu(self.state_hidden(state)), state], 1))
         value, no_click, click = tf.unstack(outputs[:, :3], axis=1)
-        departure = self.departure(state)[:, 0] + _FIRST_DEPARTURE_LOGIT
-        return Outlook(value, no_click, click, outputs[:, 3:], departure)
+        return Outlook(value, no_click, click, outputs[:, 3:])

@@ -95,7 +95,6 @@ class ResrPlusRecommender(SlateRecommender):
         shown = taste_features(self.model.scaler(features))
         belief = Belief(state.get("mean"), state.get("covariance"))
         belief = condition_on_choice(belief, shown, feedback.choice)
-        belief = self.model.prior.relax(belief, self._settings.drift)
         clicked, clicks = feedback.clicked[:, None], state.get("clicks")
         longer = tf.concat([clicks[:, 1:], chosen(slate, feedback.choice)[:, None]], axis=1)
         last_click = tf.where(clicked, chosen(shown, feedback.choice), state.get("last_click"))

@@ -14,8 +14,6 @@ class ResrPlusSettings(AgentSettings):
     """Standard deviations added to an item's logit when a slate is built."""
     covering: bool = True
     """Whether a slot's item is chosen for the case that those before it are not clicked."""
-    drift: Annotated[float, Field(ge=0, lt=1)] = 0.003
-    """Per step, the share of a belief that gives way to the prior."""
     learns_prior: bool = True
     """Whether the belief about a new user is learned from earlier ones."""
     prior_steps: PositiveInt = 20
@@ -24,8 +22,6 @@ class ResrPlusSettings(AgentSettings):
     """The share of all visitors so far that the prior averages over."""
     gamma: Annotated[float, Field(ge=0, lt=1)] = 0.97
     """The discount."""
-    predicts_departure: bool = True
-    """Whether targets use the predicted chance of leaving, in place of what the user did."""
     uses_time: bool = True
     """Whether an item's description holds its mean consumed time."""
     explorers: Fraction = 0.5

@@ -8,8 +8,7 @@ from recsim_resr.learning.weights import Optimizer, counter
 from recsim_resr.ng import tf
 from recsim_resr.recommenders.plus_settings import ResrPlusSettings
 
-STATISTICS = ("updates", "td_loss", "departure_loss")
-_DEPARTURE_WEIGHT = 10.0  # departures are rare, so their loss is small beside the TD errors
+STATISTICS = ("updates", "td_loss", "outcome_loss")
 
 
 class _FallingRate(tf.keras.optimizers.schedules.LearningRateSchedule):
@@ -60,19 +59,14 @@ class PlusTrainer(tf.Module):
                 tf.reshape(batch["context"], [-1, batch["context"].shape[2]]),
             )
             before, after = (Outlook(*(field[side::2] for field in both)) for side in (0, 1))
-            leaves = tf.sigmoid(after.departure)
-            stays = 1 - (leaves if settings.predicts_departure else batch["departed"])
-            future = settings.gamma * stays * unit * after.value
+            future = settings.gamma * (1 - batch["departed"]) * unit * after.value
             target = tf.stop_gradient(model.records.in_units(batch["reward"]) + future)
             error = target - unit * before.value
             # The TD error, on average, is what this outcome was worth beyond V.
             advantage = tf.gather(items.rewards, item) + before.click
             advantage += tf.reduce_sum(before.query * tf.gather(items.codes.key, item), axis=1)
             unexplained = tf.stop_gradient(error) - before.no_click - batch["clicked"] * advantage
-            td = tf.reduce_mean(error**2)
-            departure = tf.reduce_mean(
-                tf.nn.sigmoid_cross_entropy_with_logits(batch["departed"], after.departure)
-            )
-            total = td / unit + tf.reduce_mean(unexplained**2) + _DEPARTURE_WEIGHT * departure
+            td, outcome = tf.reduce_mean(error**2), tf.reduce_mean(unexplained**2)
+            total = td / unit + outcome
         self.optimizer.minimize(total, tape)
-        return tf.stack([1.0, td, departure])
+        return tf.stack([1.0, td, outcome])

@@ -112,3 +112,15 @@ class SlateQSettings(ResrSettings):
     mask_probability: Annotated[float, Field(gt=0, le=1)] = 1.0
     epsilon_start: Fraction = 1.0
     epsilon_end: Fraction = 0.01
+
+
+class Tuning(AgentSettings):
+    """The best of eight trials, for RESR and SlateQ alike; docs/resr-plus.md lists them."""
+
+    gamma: Fraction = 0.97
+    learning_rate: PositiveFloat = 0.002
+    update_period: PositiveInt = 2
+    target_period: PositiveInt = 200
+    learning_starts: NonNegativeInt = 100
+    choice_weight: NonNegativeFloat = 10.0
+    epsilon_steps: PositiveInt = 1000

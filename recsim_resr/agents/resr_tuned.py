@@ -1,0 +1,12 @@
+"""resr with tuned settings: a short random start, and faster learning."""
+
+from recsim_resr.recommenders import ResrRecommender
+from recsim_resr.recommenders.resr_settings import ResrSettings, Tuning
+
+
+class Settings(Tuning, ResrSettings):
+    pass
+
+
+SEES = ResrRecommender.SEES
+build = ResrRecommender
