@@ -1,6 +1,6 @@
 """Measures `resr`, learning, against the speed targets. All times are CPU time on one thread.
 
-Each case runs in a process of its own, which gives it its own peak memory. Takes about 7 minutes.
+Each case runs in a process of its own, which gives it its own peak memory. Takes about 9 minutes.
 """
 
 import argparse
@@ -33,9 +33,11 @@ def _cpu_seconds(work: Callable[..., Any], *arguments: Any) -> float:
     return time.process_time() - start
 
 
-def time_steps(settings: dict[str, Any], steps: int, runtime: Any = "compiled") -> Timing:
+def time_steps(settings: dict[str, Any], steps: int, runtime: Any, agent: str) -> Timing:
     settings = STEADY | LEARNING | settings | {"episode_length": steps}
-    simulation = recsim_resr.simulation("synthetic", "resr", settings=settings, runtime=runtime)
+    if agent != "resr":
+        settings = {key: value for key, value in settings.items() if not key.startswith("agent.")}
+    simulation = recsim_resr.simulation("synthetic", agent, settings=settings, runtime=runtime)
     simulation.run_episode(1)
     seconds = sorted(_cpu_seconds(simulation.run_episode, episode) for episode in (2, 3, 4))[1]
     return Timing(seconds / steps, 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
@@ -72,8 +74,10 @@ def isolated(case: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(case, *arguments).result()
 
 
-def timed(name: str, settings: dict[str, Any], steps: int, runtime: str = "compiled") -> Timing:
-    timing = isolated(time_steps, settings, steps, runtime)
+def timed(
+    name: str, settings: dict[str, Any], steps: int, runtime: str = "compiled", agent: str = "resr"
+) -> Timing:
+    timing = isolated(time_steps, settings, steps, runtime, agent)
     milliseconds, gigabytes = 1e3 * timing.step_seconds, timing.peak_bytes / 1e9
     print(f"{name:56} {milliseconds:9.2f} ms a step, peak {gigabytes:.2f} GB", flush=True)
     return timing
@@ -116,6 +120,15 @@ def slates() -> None:
     ratio("exact against greedy", exact, greedy, "≤ 1.5")
 
 
+def plus() -> None:
+    for items, settings in (("100", {}), ("1,682", FILMS)):
+        resr, better = (
+            timed(f"{agent}, {items} items, 30 active", settings, 100, agent=agent)
+            for agent in ("resr", "resr-plus")
+        )
+        ratio("resr-plus against resr", better, resr, "≤ 3")
+
+
 def compiling() -> None:
     run = isolated(whole_run)
     print(
@@ -134,7 +147,7 @@ def stock() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (runtimes, scaling, slates, compiling, stock)}
+    parts = {part.__name__: part for part in (runtimes, scaling, slates, plus, compiling, stock)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="default: all")
     chosen = parser.parse_args().only or parts
