@@ -84,6 +84,8 @@ class Story:
             self.corpus = world.corpus(self.config)
             self.config["doc_fields"] = tuple(self.corpus.specs().get("available_docs").as_dict)
             self.user = world.user(self.config)
+            if self.config.get("reveal_user_state") and hasattr(self.user, "rules"):
+                self.config["user_rules"] = self.user.rules()
             self.metrics = world.metrics(self.config)
             self.recommender = recommender(self.config)
         self._clock = Clock()

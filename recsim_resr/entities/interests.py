@@ -20,6 +20,9 @@ class GaussianInterests(Entity):
     def initial_state(self) -> Value:
         return Value(interest=ed.Normal(loc=tf.zeros(self._shape), scale=self._sd))
 
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.zeros(self._shape[1]), self._sd**2 * np.eye(self._shape[1])
+
 
 class EmbeddedInterests(Entity):
     """Each slot gets a row of `users`, drawn with replacement, and that row's side features."""
@@ -45,3 +48,7 @@ class EmbeddedInterests(Entity):
         row = index_below(self.tables["interest"].shape[0], draw.value)
         rows = {name: tf.gather(table, row) for name, table in self.tables.items()}
         return Value(row_draw=draw, row=row, **rows)
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        users = self.tables["interest"].numpy()
+        return users.mean(axis=0), np.atleast_2d(np.cov(users, rowvar=False, bias=True))

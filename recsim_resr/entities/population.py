@@ -3,6 +3,7 @@
 import numpy as np
 
 from recsim_resr.entities.feedback import NO_TIME, Feedback, per_row
+from recsim_resr.entities.users import UserRules
 from recsim_resr.ng import Config, Entity, User, Value, ValueSpec, ed, fields, replace, tf
 
 _PRESENCE = ("active", "visit", "admitted", "turned_away")
@@ -35,6 +36,9 @@ class Population(User):
         for part, own_rng in zip(parts, rng.spawn(len(parts)), strict=True):
             if hasattr(part, "start_run"):
                 part.start_run(own_rng)
+
+    def rules(self) -> UserRules | None:
+        return self._user.rules() if hasattr(self._user, "rules") else None
 
     def specs(self) -> ValueSpec:
         user, departure = self._user.specs(), self._departure.specs()

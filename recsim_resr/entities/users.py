@@ -1,10 +1,25 @@
 """The thesis' user: a logit choice, then a move toward or away from the item, by its quality."""
 
+from dataclasses import dataclass
 from typing import Literal
+
+import numpy as np
 
 from recsim_resr.entities.feedback import NO_TIME, chosen
 from recsim_resr.entities.interests import GaussianInterests
 from recsim_resr.ng import Config, Entity, User, Value, ValueSpec, ed, fields, replace, tf
+
+
+@dataclass(frozen=True)
+class UserRules:
+    """What is true of all users, for an oracle that reads no one's state."""
+
+    mean: np.ndarray
+    covariance: np.ndarray
+    no_click_logit: float
+    sensitivity: float
+    growth: float
+    noise_sd: float
 
 
 def move_interest(
@@ -70,6 +85,16 @@ class QualityDrivenUser(User):
         if self._reveals_state:
             observation = replace(observation, user_interests=user_state.get("interest"))
         return observation.map(tf.convert_to_tensor)
+
+    def rules(self) -> UserRules | None:
+        """None if a subclass chooses in another way, or the interests don't give their moments."""
+        own_choice = type(self).affinities is QualityDrivenUser.affinities
+        if not (own_choice and hasattr(self._interests, "moments")):
+            return None
+        mean, covariance = self._interests.moments()
+        return UserRules(
+            mean, covariance, self._no_click_logit, self._sensitivity, self._growth, self._noise_sd
+        )
 
     def affinities(self, state: Value, slate_docs: Value) -> tf.Tensor:
         """The logit of each item on each user's slate, [U, K]."""

@@ -138,7 +138,7 @@ def load_policy(
         manifest["agents"][key.agent], [agent_file] if agent_file else []
     )
     if reads_user_state(configured.plugin):
-        raise UserError(f"{key.agent} reads true user state, so it can't run without a simulator.")
+        raise UserError(f"{key.agent} reads hidden state, so it can't run without a simulator.")
     _, checkpoint = saved.saved_checkpoint(store, key)
     config = checkpoint.header["config"] | {
         "num_users": 1,
