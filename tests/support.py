@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 import recsim_resr
-from recsim_resr.ng import TFRuntime, tf
+from recsim_resr.ng import TFRuntime, log_probability, tf
 
 COMMAND = [sys.executable, "-m", "recsim_resr"]
 TINY_WORLD = {"max_users": 8, "num_items": 12, "num_topics": 4, "episode_length": 10}
@@ -43,6 +43,19 @@ def tracer(story, length):
 
 def same_arrays(first, second):
     return first.keys() == second.keys() and all(np.array_equal(first[k], second[k]) for k in first)
+
+
+def check_frozen(story):
+    """Asserts that a frozen run and its log-probability change nothing; returns the trajectory."""
+    story.recommender.frozen = True
+    before = story.export_state()
+    trajectory = TFRuntime(story.network(), graph_compile=False).trajectory(4)
+    total = log_probability.log_probability_from_value_trajectory(
+        story.variables, trajectory, 3, False
+    )
+    assert np.isfinite(total)
+    assert same_arrays(before, story.export_state())
+    return trajectory
 
 
 def flags(settings):

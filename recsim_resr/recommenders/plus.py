@@ -33,6 +33,9 @@ class ResrPlusRecommender(SlateRecommender):
         settings.check(config)
         self._feature_size = config["num_topics"]
         self._side_size = config.get("num_side_features", 0)
+        # In short episodes no visit would last until `prior_steps`.
+        half_an_episode = config.get("episode_length", np.inf) / 2
+        self._prior_steps = float(np.ceil(min(settings.prior_steps, half_an_episode)))
         context_size = _VISIT_CONTEXT + self._side_size
         self.model = PlusModel(
             self._num_docs,
@@ -119,7 +122,7 @@ class ResrPlusRecommender(SlateRecommender):
     def _learn_tastes_and_items(self, visit: Value, feedback: Feedback) -> None:
         settings, prior = self._settings, self.model.prior
         age = visit.get("counts")[:, 0]
-        ripe = (age == settings.prior_steps) | (feedback.departed & (age < settings.prior_steps))
+        ripe = (age == self._prior_steps) | (feedback.departed & (age < self._prior_steps))
         belief = Belief(visit.get("mean"), visit.get("covariance"))
         if not settings.learns_prior:
             belief = prior.belief(self._num_users)  # visitors are still counted

@@ -17,7 +17,7 @@ class ResrPlusSettings(AgentSettings):
     learns_prior: bool = True
     """Whether the belief about a new user is learned from earlier ones."""
     prior_steps: PositiveInt = 20
-    """The step of a visit at which its belief, or its last one if it ends sooner, is learned."""
+    """Steps after which a visit's belief enters the prior; at most half an episode."""
     prior_memory: Fraction = 0.05
     """The share of all visitors so far that the prior averages over."""
     gamma: Annotated[float, Field(ge=0, lt=1)] = 0.97

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import BUSY, same_arrays, story_of
+from support import BUSY, check_frozen, story_of
 
 import recsim_resr
-from recsim_resr.ng import TFRuntime, Value, log_probability, replace, tf
+from recsim_resr.ng import Value, replace, tf
 
 LEARNER = {"batch_size": 8, "replay_size": 50, "learning_starts": 2, "update_period": 2}
 TINY = BUSY | {f"agent.{key}": value for key, value in LEARNER.items()}
@@ -56,11 +56,4 @@ def test_slates_hold_available_items_and_follow_noise_and_features_but_no_hidden
 
 def test_a_frozen_learner_changes_nothing_even_under_log_probability():
     story = story_of("synthetic", "d3pg", **TINY)
-    story.recommender.frozen = True
-    before = story.export_state()
-    trajectory = TFRuntime(story.network(), graph_compile=False).trajectory(4)
-    total = log_probability.log_probability_from_value_trajectory(
-        story.variables, trajectory, 3, False
-    )
-    assert np.isfinite(total)
-    assert same_arrays(before, story.export_state())
+    check_frozen(story)

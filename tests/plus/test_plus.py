@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from support import BUSY, same_arrays, story_of, tracer
+from support import BUSY, check_frozen, same_arrays, story_of, tracer
 
 import recsim_resr
 from recsim_resr import UserError
 from recsim_resr.learning.visit_values import NO_CLICK_YET
-from recsim_resr.ng import TFRuntime, Value, log_probability, replace, tf
+from recsim_resr.ng import Value, replace, tf
 from recsim_resr.weights_io import export_state
 
 SMALL = BUSY | {"agent.window": 3, "agent.batch_size": 8, "agent.replay_size": 500}
@@ -110,15 +110,8 @@ def test_other_items_under_the_same_ranks_have_no_record(watched):
 
 def test_frozen_it_changes_nothing_even_under_log_probability():
     story = story_of("synthetic", "resr-plus", **SMALL)
-    story.recommender.frozen = True
-    before = story.export_state()
-    trajectory = TFRuntime(story.network(), graph_compile=False).trajectory(3)
-    total = log_probability.log_probability_from_value_trajectory(
-        story.variables, trajectory, 2, False
-    )
-    assert np.isfinite(total)
+    trajectory = check_frozen(story)
     assert not np.any(trajectory["recommender state"].get("item_prior"))
-    assert same_arrays(before, story.export_state())
 
 
 def test_an_empty_platform_gives_no_nan():
@@ -128,6 +121,17 @@ def test_an_empty_platform_gives_no_nan():
     )
     assert simulation.run_episode(1).row["reward"] == 0
     assert all(np.isfinite(array).all() for array in simulation.story.export_state().values())
+
+
+def test_the_prior_is_learned_in_short_episodes_that_nobody_leaves():
+    settings = {"episode_length": 3, "max_users": 4, "agent.replay_size": 20}
+    simulation = recsim_resr.simulation(
+        "interest-evolution", "resr-plus", settings=settings, runtime="eager"
+    )
+    simulation.run_episode(1)
+    prior = simulation.story.recommender.model.prior
+    assert prior.visitors == 4
+    assert prior.mean.numpy().any()
 
 
 def test_a_replay_too_small_for_one_step_is_refused():

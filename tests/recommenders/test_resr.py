@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 from recsim_ng.applications.recsys_partially_observable_rl import corpus, metrics, user
-from support import BUSY, TINY_LEARNER, TINY_RESR, same_arrays, story_of, tracer
+from support import BUSY, TINY_LEARNER, TINY_RESR, check_frozen, story_of, tracer
 
 import recsim_resr
 from recsim_resr.entities import Feedback
 from recsim_resr.learning import history
-from recsim_resr.ng import Network, TFRuntime, Value, log_probability, recs_story, replace, tf
+from recsim_resr.ng import Network, TFRuntime, Value, recs_story, replace, tf
 from recsim_resr.recommenders import Catalogue, ResrRecommender, ResrSettings, SlateQSettings
 from recsim_resr.weights_io import export_state
 
@@ -88,14 +88,7 @@ def test_slates_ignore_hidden_fields_but_not_visible_ones(watched):
 
 def test_a_frozen_learner_changes_nothing_even_under_log_probability():
     story = story_of("synthetic", "resr", **TINY_RESR | {"agent.learning_starts": 0})
-    story.recommender.frozen = True
-    before = story.export_state()
-    trajectory = TFRuntime(story.network(), graph_compile=False).trajectory(4)
-    total = log_probability.log_probability_from_value_trajectory(
-        story.variables, trajectory, 3, False
-    )
-    assert np.isfinite(total)
-    assert same_arrays(before, story.export_state())
+    check_frozen(story)
 
 
 @pytest.mark.parametrize("scenario", ["creators", "interest-evolution"])
