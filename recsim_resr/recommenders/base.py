@@ -1,6 +1,7 @@
 """The stock recommender contract, with the hidden parts of the world screened off."""
 
 import abc
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -92,6 +93,13 @@ class SlateRecommender(BaseRecommender):
         return Catalogue(
             docs.get("doc_features"), None if available is None else tf.cast(available, tf.bool)
         )
+
+
+def means_per_update(names: Sequence[str], sums: tf.Tensor) -> dict[str, float]:
+    """From an episode's sums, one of them named `updates`; NaN if there was no update."""
+    totals = dict(zip(names, np.asarray(sums).tolist(), strict=True))
+    updates = totals.pop("updates")
+    return {name: total / updates if updates else np.nan for name, total in totals.items()}
 
 
 def count_available(catalogue: Catalogue) -> tf.Tensor | int:

@@ -8,7 +8,7 @@ from recsim_resr.learning.ddpg_networks import best_items
 from recsim_resr.learning.ddpg_vectors import EMPTY, FeatureVectors, IdVectors, Visit
 from recsim_resr.learning.noise import Exploration, OrnsteinUhlenbeck, ParameterNoise
 from recsim_resr.ng import Config, Value, ValueSpec, ed, fields, tf
-from recsim_resr.recommenders.base import Catalogue, SlateRecommender
+from recsim_resr.recommenders.base import Catalogue, SlateRecommender, means_per_update
 from recsim_resr.recommenders.ddpg_settings import PASSED_ITEMS, DdpgSettings
 from recsim_resr.recommenders.ddpg_trainer import STATISTICS, DdpgTrainer
 
@@ -117,11 +117,12 @@ class DdpgRecommender(SlateRecommender):
     def summary(self, state: Value) -> dict[str, float]:
         if self.frozen:
             return {}
-        updates, td, value, supervised = np.asarray(state.get("statistics")).tolist()
-        sums = {"td_loss": td, "actor_value": value} if self._settings.rl_weight else {}
-        if self._settings.supervised_weight:
-            sums["supervised_loss"] = supervised
-        return {name: total / updates if updates else np.nan for name, total in sums.items()}
+        means = means_per_update(STATISTICS, state.get("statistics"))
+        if not self._settings.rl_weight:
+            del means["td_loss"], means["actor_value"]
+        if not self._settings.supervised_weight:
+            del means["supervised_loss"]
+        return means
 
 
 def _visit(state: Value, side: tf.Tensor) -> Visit:

@@ -9,7 +9,12 @@ from recsim_resr.learning.resr_model import ResrModel
 from recsim_resr.learning.slates import random_slate, random_slate_probability
 from recsim_resr.learning.weights import counter
 from recsim_resr.ng import Config, Value, ValueSpec, ed, fields, replace, tf
-from recsim_resr.recommenders.base import Catalogue, SlateRecommender, count_available
+from recsim_resr.recommenders.base import (
+    Catalogue,
+    SlateRecommender,
+    count_available,
+    means_per_update,
+)
 from recsim_resr.recommenders.resr_settings import ResrSettings
 from recsim_resr.recommenders.resr_trainer import STATISTICS, ResrTrainer
 
@@ -137,10 +142,9 @@ class ResrRecommender(SlateRecommender):
     def summary(self, state: Value) -> dict[str, float]:
         if self.frozen:
             return {}
-        sums = dict(zip(STATISTICS, np.asarray(state.get("statistics")).tolist(), strict=True))
-        updates = sums.pop("updates")
+        means = means_per_update(STATISTICS, state.get("statistics"))
         if self._settings.heads == 1:
-            del sums["head_disagreement"]
+            del means["head_disagreement"]
         if not self._settings.diversity_weight:
-            del sums["diversity_loss"]
-        return {name: total / updates if updates else np.nan for name, total in sums.items()}
+            del means["diversity_loss"]
+        return means
