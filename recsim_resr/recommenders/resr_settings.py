@@ -115,12 +115,12 @@ class SlateQSettings(ResrSettings):
 
 
 class Tuning(AgentSettings):
-    """The best of eight trials, for RESR and SlateQ alike; docs/resr-plus.md lists them."""
+    """The best of twelve trials, for RESR and SlateQ alike; docs/resr-plus.md lists them."""
 
-    gamma: Fraction = 0.97
+    gamma: Fraction = 0.99
     learning_rate: PositiveFloat = 0.002
     update_period: PositiveInt = 2
     target_period: PositiveInt = 200
     learning_starts: NonNegativeInt = 100
-    choice_weight: NonNegativeFloat = 10.0
+    choice_weight: NonNegativeFloat = 30.0
     epsilon_steps: PositiveInt = 1000
