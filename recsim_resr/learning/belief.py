@@ -18,6 +18,11 @@ class Belief(NamedTuple):
     covariance: tf.Tensor
     """[U, D, D]."""
 
+    @classmethod
+    def shared(cls, mean: tf.Tensor, covariance: tf.Tensor, users: int) -> "Belief":
+        """One mean [D] and covariance [D, D] for all users."""
+        return cls(tf.tile(mean[None], [users, 1]), tf.tile(covariance[None], [users, 1, 1]))
+
     def where(self, keep: tf.Tensor, other: "Belief") -> "Belief":
         """This belief in the rows where `keep` holds, and `other` elsewhere."""
         return Belief(

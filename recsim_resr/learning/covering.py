@@ -36,8 +36,9 @@ def covering_slate(
     items: tf.Tensor,
     advantage: tf.Tensor,
     size: int,
-    optimism: float,
     available: tf.Tensor | None = None,
+    *,
+    optimism: float = 0.0,
     covers: bool = True,
 ) -> tf.Tensor:
     """Each slot in turn takes the item that adds most to the slate's expected advantage. [U, K].

@@ -38,11 +38,12 @@ class PlusModel(tf.Module):
         context_size: int,
         memory_size: int,
         hidden_size: int,
+        first_logit_sd: float,
     ) -> None:
         super().__init__()
         self.scaler = FeatureScaler(feature_size)
         self.features = zeros(num_items, feature_size, trainable=False)
-        self.prior = TastePrior(feature_size)
+        self.prior = TastePrior(feature_size, first_logit_sd)
         self.records = ItemRecords(num_items)
         self.values = VisitValues(
             feature_size + RECORD_SIZE, context_size, memory_size, hidden_size

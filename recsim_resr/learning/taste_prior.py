@@ -6,7 +6,6 @@ import tensorflow as tf
 from recsim_resr.learning.belief import Belief
 from recsim_resr.learning.weights import counter
 
-_FIRST_LOGIT_SD = 2.0  # vague: a click may be anything from rare to near certain
 _FIRST_WEIGHT = 30.0  # the first guess counts as this many visitors
 
 
@@ -25,19 +24,19 @@ def taste_features(scaled: tf.Tensor) -> tf.Tensor:
 
 
 class TastePrior(tf.Module):
-    def __init__(self, feature_size: int) -> None:
+    """Start it too wide: where clicks are rare, it narrows far sooner than it widens."""
+
+    def __init__(self, feature_size: int, first_logit_sd: float) -> None:
         super().__init__()
         size = taste_size(feature_size)
-        variances = np.full(size, _FIRST_LOGIT_SD**2, np.float32)
-        variances[-2:] = 1.0
+        variances = np.full(size, first_logit_sd**2, np.float32)
+        variances[-2] = 1.0  # of the weight on ‖x‖², or long items would look the most promising
         self.mean = tf.Variable(tf.zeros(size), trainable=False)
         self.covariance = tf.Variable(np.diag(variances), trainable=False)
         self.visitors = counter()
 
     def belief(self, users: int) -> Belief:
-        return Belief(
-            tf.tile(self.mean[None], [users, 1]), tf.tile(self.covariance[None], [users, 1, 1])
-        )
+        return Belief.shared(self.mean, self.covariance, users)
 
     def absorb(self, belief: Belief, mask: tf.Tensor, memory: float) -> None:
         """Moves toward the posteriors in `mask`, remembering about `memory` of all visitors."""

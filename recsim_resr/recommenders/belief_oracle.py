@@ -47,10 +47,9 @@ class BeliefOracleRecommender(OracleRecommender):
         return fields(*Belief._fields)
 
     def _prior(self) -> Belief:
-        mean = tf.constant([[*self._rules.mean, 1.0]], tf.float32)
+        mean = tf.constant([*self._rules.mean, 1.0], tf.float32)
         covariance = tf.pad(tf.constant(self._rules.covariance, tf.float32), [[0, 1], [0, 1]])
-        users = self._num_users
-        return Belief(tf.tile(mean, [users, 1]), tf.tile(covariance[None], [users, 1, 1]))
+        return Belief.shared(mean, covariance, self._num_users)
 
     def initial_state(self) -> Value:
         return Value(**self._prior()._asdict())
@@ -91,7 +90,7 @@ class BeliefOracleRecommender(OracleRecommender):
         def best_slates(belief: Belief) -> tf.Tensor:
             alike = tf.ones([belief.mean.shape[0], self._num_docs])
             return covering_slate(
-                belief, items, alike, self._slate_size, self._optimism, catalogue.available
+                belief, items, alike, self._slate_size, catalogue.available, optimism=self._optimism
             )
 
         unused = tf.zeros([self._num_users, self._slate_size])

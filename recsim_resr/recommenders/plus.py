@@ -11,7 +11,7 @@ from recsim_resr.learning.slates import random_slate
 from recsim_resr.learning.taste_prior import taste_features, taste_size
 from recsim_resr.learning.visit_values import NO_CLICK_YET
 from recsim_resr.ng import Config, Value, ValueSpec, ed, fields, replace, tf
-from recsim_resr.recommenders.base import Catalogue, SlateRecommender
+from recsim_resr.recommenders.base import Catalogue, SlateRecommender, means_per_update
 from recsim_resr.recommenders.plus_settings import ResrPlusSettings
 from recsim_resr.recommenders.plus_trainer import STATISTICS, PlusTrainer
 from recsim_resr.recommenders.resr import ResrRecommender
@@ -43,6 +43,7 @@ class ResrPlusRecommender(SlateRecommender):
             context_size,
             settings.memory_size,
             settings.hidden_size,
+            settings.first_logit_sd,
         )
         self.trainer = None if self.frozen else PlusTrainer(settings, self.model, context_size)
         self.start_run(np.random.default_rng(config.get("seed", 0)))
@@ -162,9 +163,8 @@ class ResrPlusRecommender(SlateRecommender):
                 tastes,
                 items.advantages(outlook) + prior,
                 self._slate_size,
-                settings.optimism,
                 catalogue.available,
-                settings.covering,
+                covers=settings.covering,
             )
 
         rows = dict(state.at("mean", "covariance", "clicks", "context", "item_prior").as_dict)
@@ -181,8 +181,4 @@ class ResrPlusRecommender(SlateRecommender):
         return tf.constant(1.0 if self.frozen or not self._settings.explorers else np.nan)
 
     def summary(self, state: Value) -> dict[str, float]:
-        if self.frozen:
-            return {}
-        updates, *sums = np.asarray(state.get("statistics")).tolist()
-        means = [total / updates if updates else np.nan for total in sums]
-        return dict(zip(STATISTICS[1:], means, strict=True))
+        return {} if self.frozen else means_per_update(STATISTICS, state.get("statistics"))

@@ -58,11 +58,11 @@ def test_logit_variances_are_each_users_own():
     np.testing.assert_allclose(found, ((items @ roots) ** 2).sum(axis=2), rtol=1e-4)
 
 
-def slate_for(items, advantage=None, mean=(0, 0, -3), variance=(9, 9, 0), optimism=0.0, **options):
+def slate_for(items, advantage=None, mean=(0, 0, -3), variance=(9, 9, 0), **options):
     items = tf.constant([[*item, 1] for item in items], tf.float32)
     advantage = tf.constant([advantage or [1] * len(items)], tf.float32)
     belief = belief_of(mean, np.diag(variance))
-    return covering_slate(belief, items, advantage, 2, optimism, **options).numpy()[0].tolist()
+    return covering_slate(belief, items, advantage, 2, **options).numpy()[0].tolist()
 
 
 def test_the_second_slot_covers_another_taste_and_skips_a_near_copy():
@@ -101,7 +101,7 @@ def test_each_slot_adds_nearly_the_most_that_it_can(seed):
 
 
 def test_the_prior_becomes_the_mixture_of_the_chosen_posteriors():
-    prior = TastePrior(1)
+    prior = TastePrior(1, first_logit_sd=2.0)
     means = np.repeat([[1.0, 0, 0], [3, 0, 0], [99, 99, 99]], 50_000, axis=0).astype("f")
     posteriors = Belief(tf.constant(means), tf.eye(3, batch_shape=[len(means)]) / 2)
     prior.absorb(posteriors, tf.constant(means[:, 0] < 99), memory=0.05)
