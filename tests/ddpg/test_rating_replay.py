@@ -10,8 +10,7 @@ from support import tracer
 from recsim_resr.learning.ddpg_vectors import EMPTY, Visit
 from recsim_resr.ng import Value, tf
 from recsim_resr.ranking.replayed import replay_world
-from recsim_resr.recommenders.ddpg import DdpgRecommender
-from recsim_resr.recommenders.ddpg_settings import DdpgSettings
+from recsim_resr.recommenders import DdpgRecommender, DdpgSettings
 from recsim_resr.stories import Story
 
 COUNTS = [0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 25]

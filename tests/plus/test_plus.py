@@ -134,6 +134,14 @@ def test_the_prior_is_learned_in_short_episodes_that_nobody_leaves():
     assert prior.mean.numpy().any()
 
 
+@pytest.mark.parametrize(("setting", "spread"), [({}, 4), ({"agent.first_logit_sd": 1.5}, 1.5)])
+def test_the_first_guess_is_as_unsure_of_the_no_click_level_as_of_tastes(setting, spread):
+    recommender = story_of("synthetic", "resr-plus", **SMALL | setting).recommender
+    *tastes, length, level = np.sqrt(np.diag(recommender.model.prior.covariance))
+    assert set(tastes) == {level} == {spread}
+    assert length == 1
+
+
 def test_a_replay_too_small_for_one_step_is_refused():
     with pytest.raises(UserError, match=r"agent\.replay_size=8 must be more"):
         story_of("synthetic", "resr-plus", **SMALL | {"agent.replay_size": 8})
